@@ -42,7 +42,7 @@ lint: kernels $(VENV)/group-test $(VENV)/group-lint
 # Copies the source to build/ under the target's name, and builds it with PYADEPT_CHECKED=$(1).
 define CHECKED_COPY
 mkdir -p build/$@
-tar -c --exclude='*.so' pyadept pyadept_ext tests setup.py pyproject.toml README.md \
+tar -c --exclude='*.so' --exclude=__pycache__ pyadept pyadept_ext tests setup.py pyproject.toml README.md \
 	| tar -x -C build/$@
 cd build/$@ && PYADEPT_CHECKED=$(1) $(BIN)/python setup.py --quiet build_ext --inplace
 endef
@@ -69,9 +69,14 @@ sanitize-threads: $(VENV)/pyadept $(VENV)/group-test
 docs: kernels $(VENV)/group-docs
 	PATH="$(BIN):$$PATH" sphinx-build -W --keep-going docs docs/_build/html
 
-# These two variables would hold the other libraries' BLAS to older kernels.
+# These two variables would hold the other libraries' BLAS to older kernels. With PYADEPT_ISA=avx2,
+# every library is held to AVX2, as on most laptops.
+HOLD_TO_avx2 = OPENBLAS_CORETYPE=Haswell NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" \
+	ATEN_CPU_CAPABILITY=avx2 MKL_ENABLE_INSTRUCTIONS=AVX2 ONEDNN_MAX_CPU_ISA=AVX2 \
+	XLA_FLAGS=--xla_cpu_max_isa=AVX2
 bench: kernels
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(SUITES)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(HOLD_TO_$(PYADEPT_ISA)) \
+		$(BIN)/python -m benchmarks $(SUITES)
 
 # Adds PyTorch, JAX and Dask, for `make bench` to compare with.
 peers: $(VENV)/group-peers

@@ -16,6 +16,7 @@ from pyadept.core.dtypes import Array, DType
 from pyadept.core.indexer import Indexer
 from pyadept.core.ladders import Method, Rung
 from pyadept.core.small_entries import POWERS_FIRST_ABOVE, EntryRules, entry_rules
+from pyadept.core.taylor import Combination, Step
 
 Role = expm.Role
 
@@ -175,21 +176,55 @@ def _choose_kernel(a: Operand, count: int) -> str:
 def _table(method: Method | None, dtype: DType) -> list[dict[str, Any]]:
     """Return a method's ladder, or for None the derivative's, in the kernel's form."""
     rungs = ladders.derivative_ladder(dtype) if method is None else ladders.ladder(method, dtype)
-    return [_dense(rung) for rung in rungs]
+    return [_rung_fields(rung) for rung in rungs]
 
 
-def _dense(rung: Rung) -> dict[str, Any]:
-    scheme, terms = rung.scheme, ("I", *rung.scheme.names)
-    weights = np.zeros(expm.WEIGHTS_SHAPE)
-    for index, step in enumerate(scheme.steps):
-        for side, combination in enumerate(step):
-            for name, weight in combination.items():
-                weights[index, side, terms.index(name)] = weight
+def _rung_fields(rung: Rung) -> dict[str, Any]:
+    scheme = rung.scheme
     return {
         "degree": scheme.degree,
         "n_powers": scheme.n_powers,
-        "n_steps": len(scheme.steps),
         "theta": rung.theta,
         "linear": scheme.linear,
-        "weights": weights.tolist(),
+        "steps": [
+            _step_fields(step, scheme.names[: scheme.n_powers + index])
+            for index, step in enumerate(scheme.steps)
+        ],
+    }
+
+
+def _step_fields(step: Step, terms: tuple[str, ...]) -> dict[str, Any]:
+    """Give slots to a step's factors and result. Term k is in slot k.
+
+    A factor that is in a slot already is not formed again: X3 @ X3 needs no sum at all.
+    """
+    target = len(terms) if len(terms) < expm.MAX_TERMS else 1  # the last step can reuse X²
+    sums: dict[int, Combination] = {target: step.addend} if step.addend else {}
+    at_hand: dict[int, Combination] = {
+        k: {name: 1.0} for k, name in enumerate(terms) if k != target
+    }
+
+    def slot_of(factor: Combination, free_slot: int) -> int:
+        for slot, held in at_hand.items():
+            if held == factor:
+                return slot
+        at_hand[free_slot] = sums[free_slot] = factor
+        return free_slot
+
+    left, right = slot_of(step.left, expm.LEFT), slot_of(step.right, expm.RIGHT)
+    padding = [0.0] * (expm.MAX_TERMS - len(terms))
+    return {
+        "sums": [
+            {
+                "slot": slot,
+                "identity": weights.get("I", 0.0),
+                "weights": [weights.get(name, 0.0) for name in terms] + padding,
+            }
+            for slot, weights in sums.items()
+        ],
+        "n_terms": len(terms),
+        "left": left,
+        "right": right,
+        "target": target,
+        "beta": float(bool(step.addend)),
     }

@@ -1,12 +1,5 @@
 # Products, norms and scalings of square blocks, in either layout, real or complex.
 
-# The Fortran signature of sgemm and dgemm.
-ctypedef void (*Gemm)(
-    const char* trans_a, const char* trans_b, int* m, int* n, int* k, void* alpha,
-    const void* a, int* lda, const void* b, int* ldb, void* beta, void* c, int* ldc,
-) noexcept nogil
-
-
 cdef inline bint is_tiny(Layout layout) noexcept nogil:
     """Say whether a product of such blocks is a single tile."""
     return layout.in_lanes and 2 <= layout.n_rows <= 4
@@ -26,6 +19,8 @@ cdef inline void multiply(
         multiply_planes(layout, gemm, a, b, c, -1, count, spacing)
         multiply_planes(layout, gemm, a, b + im, c + im, beta, count, spacing)
         multiply_planes(layout, gemm, a + im, b, c + im, 1, count, spacing)
+    if layout.structure == SYMMETRIC or layout.structure == HERMITIAN:
+        mirror_upper_triangle(&layout, c)
 
 
 cdef inline void multiply_planes(
@@ -41,19 +36,7 @@ cdef inline void multiply_planes(
     elif gemm == NULL:
         multiply_rows(a, b, c, n, layout.row_stride, beta)
     else:
-        multiply_with_blas(gemm, a, b, c, n, layout.row_stride, beta)
-
-
-cdef void multiply_with_blas(
-    Gemm gemm, const real* a, const real* b, real* c, int n, int row_stride, double beta
-) noexcept nogil:
-    # BLAS is column-major, so it sees transposes, and Cᵀ = Bᵀ·Aᵀ. The padding is multiplied
-    # too, which keeps it zero.
-    cdef real alpha = 1, weight = beta
-    gemm(
-        "N", "N", &row_stride, &n, &n, &alpha, b, &row_stride, a, &row_stride,
-        &weight, c, &row_stride,
-    )
+        multiply_with_blas(&layout, gemm, a, b, c, beta)
 
 
 cdef inline Pack[real] modulus(Layout layout, const real* place) noexcept nogil:

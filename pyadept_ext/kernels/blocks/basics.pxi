@@ -11,7 +11,6 @@ from pyadept_ext.ranges cimport Ranges
 # that quotes no measurement is an estimate with none on record: run `make bench` if you change it.
 cdef enum:
     MAX_ITEMS = 512  # that can be located at once; their addresses lie on the stack
-    MAX_PREFETCHED_LINES = 64  # the processor's own prefetcher follows a longer matrix
     # A larger tile loads less for each multiply-add, until its sums no longer fit the registers.
     MAX_TILE_ROWS = 8
     MAX_TILE_PACKS = 4
@@ -29,6 +28,7 @@ include "transfer.pxi"
 include "driver.pxi"
 include "tiles.pxi"
 include "numbers.pxi"
+include "blas.pxi"
 include "arithmetic.pxi"
 include "slots.pxi"
 

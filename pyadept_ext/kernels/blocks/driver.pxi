@@ -59,11 +59,16 @@ cdef inline void locate_items(
     Py_ssize_t n_places,
 ) noexcept nogil:
     """Point `places` at one operand's matrices. Those left over, for spare lanes, get the last."""
-    cdef Py_ssize_t offsets[MAX_ITEMS]
-    cdef Py_ssize_t k, last = items.count - 1
-    find_offsets(kernel, operand, items, offsets)
-    for k in range(n_places):
-        places[k] = <real*>&storage[offsets[min(k, last)]]
+    cdef Py_ssize_t k, item, offset, length, done = 0, stride = kernel.inner_stride(operand)
+    while done < items.count:
+        item = items.start + done * items.step
+        length = min(items.count - done, kernel.run_length(item)) if items.step == 1 else 1
+        kernel.locate(operand, item, 1, &offset)
+        for k in range(length):
+            places[done + k] = <real*>&storage[offset + k * stride]
+        done += length
+    for k in range(done, n_places):
+        places[k] = places[done - 1]
 
 
 cdef inline const real* load_items(

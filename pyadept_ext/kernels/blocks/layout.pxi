@@ -7,9 +7,15 @@
 # Either way this is called a block. A fact about each matrix of a block, such as its norm, is
 # a Pack too; in rows, all of its lanes are equal. A complex block is two real ones, its planes.
 
+# What all the matrices of a product are known to be. Sums and products of one matrix keep it.
+cdef enum Structure:
+    GENERAL, UPPER_TRIANGULAR, LOWER_TRIANGULAR, SYMMETRIC, HERMITIAN
+
+
 # Strides in scalars. It is passed by value, so that literal sizes reach the innermost loops.
 cdef struct Layout:
     bint in_lanes
+    Structure structure
     Py_ssize_t n_rows, n_cols
     Py_ssize_t planes  # 1 for real numbers, 2 for complex
     Py_ssize_t n_packs  # in one row of one plane
@@ -25,7 +31,7 @@ cdef inline Layout make_layout(
     return Layout(
         in_lanes=in_lanes, n_rows=n_rows, n_cols=n_cols, planes=planes, n_packs=n_packs,
         pack_stride=n_lanes, col_stride=n_lanes if in_lanes else 1, row_stride=row,
-        plane_stride=n_rows * row, size=planes * n_rows * row,
+        plane_stride=n_rows * row, size=planes * n_rows * row, structure=GENERAL,
     )
 
 

@@ -100,14 +100,20 @@ SIMD Pack<T> maximum(Pack<T> a, Pack<T> b) { return where(a > b, a, b); }
 SIMD Pack<T> minimum(Pack<T> a, Pack<T> b) { return where(a < b, a, b); }
 #endif
 
+#define HAS_BYTES(n) (__builtin_constant_p(count) && count * sizeof(T) == n)
 #if defined(__AVX512F__)
 SIMD bool any_lane(Mask<T> m) { return _mm512_test_epi32_mask(__m512i(m.v), __m512i(m.v)); }
 SIMD Pack<T> pick(Pack<T> a, Pack<T> b, const T* lanes) {
     BY_TYPE(permutex2var, a.v, _mm512_loadu_si512(lanes), b.v)
 }
-SIMD Pack<T> load_first(const T* p, int count) { BY_TYPE(maskz_loadu, (1u << count) - 1, p) }
+SIMD Pack<T> load_first(const T* p, int count) {
+    if (HAS_BYTES(16)) return {Floats<T>(_mm512_zextps128_ps512(_mm_loadu_ps((const float*)p)))};
+    if (HAS_BYTES(32)) return {Floats<T>(_mm512_zextps256_ps512(_mm256_loadu_ps((const float*)p)))};
+    BY_TYPE(maskz_loadu, (1u << count) - 1, p)
+}
 SIMD void store_first(T* p, Pack<T> a, int count) {
-    if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(p, (1u << count) - 1, a.v);
+    if (HAS_BYTES(16) || HAS_BYTES(32) || count == 1 && HAS_BYTES(sizeof(T))) __builtin_memcpy(p, &a, count * sizeof(T));
+    else if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(p, (1u << count) - 1, a.v);
     else _mm512_mask_storeu_ps(p, (1u << count) - 1, a.v);
 }
 #elif defined(__AVX2__)

@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
     enum:
         VECTOR_BYTES
         N_REGISTERS
+    bint is_literal "__builtin_constant_p"(Py_ssize_t)  # the compiler knows this number
     void prefetch "__builtin_prefetch"(const void*)  # start to fetch a cache line; never faults
 
 

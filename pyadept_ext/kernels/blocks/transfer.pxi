@@ -30,13 +30,6 @@ cdef inline Layout layout_for(
     return layout
 
 
-cdef inline void prefetch_matrix(Layout layout, const real* matrix) noexcept nogil:
-    """Start to fetch the beginning of a matrix into the cache."""
-    cdef Py_ssize_t line, n_bytes = layout.n_rows * layout.n_cols * layout.planes * sizeof(real)
-    for line in range(min((n_bytes + CACHE_LINE // 2) // CACHE_LINE, MAX_PREFETCHED_LINES)):
-        prefetch(<const char*>matrix + CACHE_LINE * line)
-
-
 cdef inline void load_block(
     Layout layout, const Matrices* operand, const real** matrices, real* block
 ) noexcept nogil:
@@ -62,20 +55,29 @@ cdef inline void store_block(
 cdef void load_lanes(
     const real** sources, Py_ssize_t n_entries, Py_ssize_t planes, real* block
 ) noexcept nogil:
+    if planes == 1:
+        gather_lanes(sources, n_entries, 1, block)
+    else:
+        gather_lanes(sources, n_entries, 2, block)
+
+
+cdef inline void gather_lanes(
+    const real** sources, Py_ssize_t n_entries, int planes, real* block
+) noexcept nogil:
     """Make Pack k of the block from entry k of every source: a transpose, square by square."""
-    cdef int count, n_lanes = width(block)
-    cdef Py_ssize_t start = 0, plane_stride = n_entries * n_lanes if planes == 2 else 0
-    while start < n_entries * planes:
-        count = min(n_lanes, n_entries * planes - start)
-        if count <= n_lanes // 4:  # a literal limit lets the compiler drop unused shuffles
-            gather_square(sources, start, count, n_lanes // 4, block, n_lanes, plane_stride)
-        else:
-            gather_square(sources, start, count, n_lanes, block, n_lanes, plane_stride)
-        start, block = start + n_lanes, block + (n_lanes >> planes - 1) * n_lanes
+    cdef int w = width(block), rest = n_entries * planes % w
+    cdef Py_ssize_t _, start = 0, plane_stride = n_entries * w
+    for _ in range(n_entries * planes // w):
+        gather_square(sources, start, w, w, block, planes, w, plane_stride)
+        start, block = start + w, block + w // planes * w
+    if rest > w // 4:
+        gather_square(sources, start, rest, w, block, planes, w, plane_stride)
+    elif rest:  # a literal limit lets the compiler drop unused shuffles
+        gather_square(sources, start, rest, w // 4, block, planes, w, plane_stride)
 
 
 cdef inline void gather_square(
-    const real** sources, Py_ssize_t start, int count, int limit, real* target,
+    const real** sources, Py_ssize_t start, int count, int limit, real* target, int planes,
     Py_ssize_t entry_stride, Py_ssize_t plane_stride,
 ) noexcept nogil:
     """Take `count` scalars from each source, and store them as `count` Packs."""
@@ -86,30 +88,49 @@ cdef inline void gather_square(
     transpose(&square[0])
     for k in range(limit):
         if k < count:
-            store(target + scalar_at(k, entry_stride, plane_stride), square[k])
+            store(target + scalar_at(k, planes, entry_stride, plane_stride), square[k])
 
 
 cdef inline Py_ssize_t scalar_at(
-    int k, Py_ssize_t entry_stride, Py_ssize_t plane_stride
+    int k, int planes, Py_ssize_t entry_stride, Py_ssize_t plane_stride
 ) noexcept nogil:
-    """Where the caller's k-th scalar goes. Real numbers have a plane_stride of 0."""
-    return k // 2 * entry_stride + k % 2 * plane_stride if plane_stride else k * entry_stride
+    """Where the caller's k-th scalar goes."""
+    return k // 2 * entry_stride + k % 2 * plane_stride if planes == 2 else k * entry_stride
 
 
 cdef void store_lanes(
     const real* block, Py_ssize_t n_entries, Py_ssize_t planes, real** targets
 ) noexcept nogil:
+    if planes == 1:
+        scatter_lanes(block, n_entries, 1, targets)
+    else:
+        scatter_lanes(block, n_entries, 2, targets)
+
+
+cdef inline void scatter_lanes(
+    const real* block, Py_ssize_t n_entries, int planes, real** targets
+) noexcept nogil:
+    """Undo gather_lanes."""
+    cdef int w = width(block), rest = n_entries * planes % w
+    cdef Py_ssize_t _, start = 0, plane_stride = n_entries * w
+    for _ in range(n_entries * planes // w):
+        scatter_square(block, planes, plane_stride, targets, start, w)
+        start, block = start + w, block + w // planes * w
+    if rest:
+        scatter_square(block, planes, plane_stride, targets, start, rest)
+
+
+cdef inline void scatter_square(
+    const real* source, int planes, Py_ssize_t plane_stride, real** targets, Py_ssize_t start,
+    int count,
+) noexcept nogil:
     cdef Pack[real] square[MAX_WIDTH]
-    cdef int k, count, n_lanes = width(block)
-    cdef Py_ssize_t start = 0, plane_stride = n_entries * n_lanes if planes == 2 else 0
-    while start < n_entries * planes:
-        count = min(n_lanes, n_entries * planes - start)
-        for k in range(n_lanes):
-            square[k] = load(block + (scalar_at(k, n_lanes, plane_stride) if k < count else 0))
-        transpose(&square[0])
-        for k in range(n_lanes):
-            store_first(targets[k] + start, square[k], count)
-        start, block = start + n_lanes, block + (n_lanes >> planes - 1) * n_lanes
+    cdef int k, w = width(source)
+    for k in range(w):
+        square[k] = load(source + (scalar_at(k, planes, w, plane_stride) if k < count else 0))
+    transpose(&square[0])
+    for k in range(w):
+        store_first(targets[k] + start, square[k], count)
 
 
 cdef void load_strided_lanes(
@@ -197,8 +218,8 @@ cdef void load_rows_from_columns(
                     columns[lane] = &zeros[0]
             gather_square(
                 &columns[0], 0, min(n_lanes, length - start), n_lanes,
-                block + pack_at(layout, start >> layout.planes - 1, k), layout.row_stride,
-                layout.plane_stride if layout.planes == 2 else 0,
+                block + pack_at(layout, start >> layout.planes - 1, k), layout.planes,
+                layout.row_stride, layout.plane_stride,
             )
             start += n_lanes
 

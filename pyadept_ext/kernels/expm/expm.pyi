@@ -4,7 +4,9 @@ from pyadept_ext.launch import Kernel
 
 WINDOW: int
 N_SLOTS: int
-WEIGHTS_SHAPE: tuple[int, int, int]
+MAX_TERMS: int
+LEFT: int
+RIGHT: int
 REPORT_FIELDS: tuple[str, ...]
 
 Role = IntEnum("Role", "MATRIX TIME DIRECTION EXPONENTIAL DERIVATIVE REPORT", start=0)

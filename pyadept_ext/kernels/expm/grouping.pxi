@@ -3,9 +3,7 @@
 cdef enum:
     N_COSTS = 32  # matrices that cost even more share the last bucket
     GROUP_PACKS = 72  # in one slot: more keep the processor busier, until they outgrow the cache
-    # Up to these sizes, prefetching a matrix or a result is not worth its instructions.
-    SMALL_INPUT = 4
-    SMALL_RESULT = 2
+    MAX_BYTES_AHEAD = 1 << 18  # what is prefetched any earlier would leave the cache before its turn
 
 
 cdef short IN_ORDER[WINDOW + MAX_WIDTH]
@@ -25,7 +23,7 @@ cdef int exponentiate_in_rows(
     """Exponentiate a window one matrix at a time, each with the directions that follow it."""
     cdef Py_ssize_t repeats = space.settings.repeats
     cdef Layout layout = make_layout(False, n, n, planes, width(space.slots))
-    cdef int role, first = 0
+    cdef int first = 0
     space.n_blocks, space.n_directions = 1, 0
     while first < count:
         if has(space, DIRECTION):
@@ -33,12 +31,11 @@ cdef int exponentiate_in_rows(
                 space.settings.max_directions, count - first,
                 repeats - (space.window_start + first) % repeats,
             )
-        space.members = &IN_ORDER[first + 1]
-        for role in range(N_ROLES):
-            if first + 1 < count and role != TIME and has(space, <Role>role):
-                prefetch_members(space, <Role>role, 1)
+        look_ahead(space, first, 1)
         space.members = &IN_ORDER[first]
         load_group(space, layout)
+        if space.gemm != NULL and not space.n_directions:
+            space.layout.structure = find_structure(space)
         exponentiate_group(space, layout, <int>choose_rung(space, layout, 0)[0], ranges)
         first += max(space.n_directions, 1)
     return 0
@@ -69,7 +66,7 @@ cdef inline int sort_and_exponentiate(
     sort_by_cost(space, layout, count, buckets, sizes)
 
     cdef short order[WINDOW + MAX_WIDTH]
-    cdef int cost, first, k, length = 0, n_lanes = width(space.slots)
+    cdef int cost, first, k, length = 0, done = 0, n_lanes = width(space.slots)
     space.n_directions = space.settings.max_directions
     for cost in range(N_COSTS):
         if sizes[cost]:
@@ -83,12 +80,11 @@ cdef inline int sort_and_exponentiate(
         while first < length:
             space.members = &order[first]
             space.n_blocks = min(blocks_per_group(layout), (length - first - 1) // n_lanes + 1)
-            if layout.n_rows > SMALL_RESULT and has(space, EXPONENTIAL):
-                prefetch_members(space, EXPONENTIAL, space.n_blocks * n_lanes)
+            look_ahead(space, done + first, count)
             load_group(space, layout)
             exponentiate_group(space, layout, min(cost, last_rung(space.settings)), ranges)
             first += space.n_blocks * n_lanes
-        length = 0
+        done, length = done + length, 0
     return 0
 
 
@@ -96,28 +92,48 @@ cdef inline void sort_by_cost(
     Workspace[real]* space, Layout layout, int count, short buckets[N_COSTS][WINDOW], int* sizes
 ) noexcept nogil:
     """Put each matrix of the window in the bucket for its rung plus its squarings."""
-    cdef real costs[MAX_WIDTH]
-    cdef int k, cost, first = 0, n_lanes = width(space.slots)
-    cdef Pack[real] rung, squarings
+    cdef real costs[WINDOW + MAX_WIDTH]
+    cdef int k, cost, block, first = 0, n_lanes = width(space.slots)
+    space.n_directions = 0
+    while first < count:
+        space.members = &IN_ORDER[first]
+        space.n_blocks = min(blocks_per_group(layout), (count - first - 1) // n_lanes + 1)
+        load_group(space, layout)
+        for block in range(space.n_blocks):
+            store(&costs[first], cost_of(space, layout, block))
+            first += n_lanes
     for cost in range(N_COSTS):
         sizes[cost] = 0
-    space.n_blocks, space.n_directions = 1, 0
-    while first < count:
-        if layout.n_rows > SMALL_INPUT and first + n_lanes < count:
-            space.members = &IN_ORDER[first + n_lanes]
-            prefetch_members(space, MATRIX, n_lanes)
-        space.members = &IN_ORDER[first]
-        load_group(space, layout)
-        rung = choose_rung(space, layout, 0)
-        squarings = squarings_by_norm(space.settings, space.stats)
-        if space.stats.has_floor and any_lane(space.stats.floor == <real>0):
-            squarings = where(
-                (space.stats.floor == <real>0) & (rung == <real>(last_rung(space.settings))),
-                maximum(squarings, squarings_by_paths(space, space.stats)), squarings,
-            )
-        store(&costs[0], clamp(rung + squarings, 0, N_COSTS - 1))
-        for k in range(min(n_lanes, count - first)):
-            cost = <int>costs[k]
-            buckets[cost][sizes[cost]] = first + k
-            sizes[cost] += 1
-        first += n_lanes
+    for k in range(count):
+        cost = <int>costs[k]
+        buckets[cost][sizes[cost]] = k
+        sizes[cost] += 1
+
+
+cdef inline Pack[real] cost_of(
+    Workspace[real]* space, Layout layout, Py_ssize_t block
+) noexcept nogil:
+    cdef Stats[real]* stats = space.stats + block
+    cdef Pack[real] rung = choose_rung(space, layout, block)
+    cdef Pack[real] squarings = squarings_by_norm(space.settings, stats)
+    if stats.has_floor and any_lane(stats.floor == <real>0):
+        squarings = where(
+            (stats.floor == <real>0) & (rung == <real>(last_rung(space.settings))),
+            maximum(squarings, squarings_by_paths(space, stats)), squarings,
+        )
+    return clamp(rung + squarings, 0, N_COSTS - 1)
+
+
+cdef inline void look_ahead(Workspace[real]* space, int position, int distance) noexcept nogil:
+    """Say what to prefetch during the next group: the items `distance` after those at `position`.
+
+    The kernel would otherwise wait for memory for a third of its time.
+    """
+    cdef Py_ssize_t ahead
+    cdef int role
+    for role in range(N_ROLES):
+        space.upcoming[role] = space.slots  # which is in the cache already
+        if has(space, <Role>role):
+            ahead = distance * (space.places[role][1] - space.places[role][0])
+            if 0 < ahead * <int>sizeof(real) <= MAX_BYTES_AHEAD:
+                space.upcoming[role] = space.places[role][position] + ahead

@@ -80,6 +80,18 @@ cdef void scan_triangles(Layout layout, const real* a, Stats[real]* stats) noexc
     stats.has_upper, stats.has_lower = anywhere(layout, has_upper), anywhere(layout, has_lower)
 
 
+cdef Structure find_structure(Workspace[real]* space) noexcept nogil:
+    """Find what the polynomials of t·A have in common, for one matrix in rows."""
+    cdef const real* a = block_in(space, space.layout, powers_slot(space), 0)
+    if space.stats.is_triangular[0]:
+        return LOWER_TRIANGULAR if space.stats.has_lower[0] else UPPER_TRIANGULAR
+    if is_mirrored(&space.layout, a, SYMMETRIC):
+        return SYMMETRIC
+    if space.stats.t_im[0] == 0 and is_mirrored(&space.layout, a, HERMITIAN):
+        return HERMITIAN
+    return GENERAL
+
+
 cdef Mask[real] has_link_below(Layout layout, const real* a, Pack[real] limit) noexcept nogil:
     """Find the matrices that have a nonzero entry off the diagonal that is below the limit."""
     cdef Pack[real] size

@@ -34,7 +34,11 @@ cdef inline int exponentiate_group(
     square_repeatedly(space, layout, ranges)
 
     for block in range(space.n_blocks):
-        store_results(space, block, ranges)
+        space.stats[block].is_extended = no_lane(space.stats.norm)
+        if space.n_directions or needs_care(space, space.stats + block):
+            finish_results(space, block, ranges)
+        if has(space, EXPONENTIAL):
+            write_exponentials(space, layout, block, block_in(space, layout, X, block))
         if has(space, REPORT):
             report(space, block, rung)
     return 0
@@ -51,13 +55,16 @@ cdef inline void load_group(Workspace[real]* space, Layout layout) noexcept nogi
     space.shared_matrix, space.n_shared_blocks = matrix, space.n_blocks
     cdef Py_ssize_t block, im = layout.plane_stride
     cdef real* a
-    for block in range(space.n_blocks):
-        if has(space, TIME):
+    if has(space, TIME):
+        for block in range(space.n_blocks):
             read_times(space, block)
-        if is_loaded:
-            continue
-        a, space.n_powers = block_in(space, layout, powers_slot(space), block), 1
-        read_block(space, MATRIX, block, 0, a)
+    if is_loaded:
+        return
+    space.n_powers = 1
+    for block in range(space.n_blocks):
+        read_matrices(space, layout, block, block_in(space, layout, powers_slot(space), block))
+    for block in range(space.n_blocks):
+        a = block_in(space, layout, powers_slot(space), block)
         if layout.planes == 2 and space.settings.conjugates:
             scale(im, a + im, splat(<real>-1), a + im)  # negate the imaginary plane
         inspect(space, layout, block, a)
@@ -114,13 +121,19 @@ cdef inline void plan_squarings(
         space.has_generators |= find_generators(space, layout, block)
 
 
-cdef int store_results(Workspace[real]* space, Py_ssize_t block, Ranges ranges) except -1 nogil:
+cdef inline bint needs_care(Workspace[real]* space, Stats[real]* stats) noexcept nogil:
+    return any_lane(
+        stats.is_balanced | stats.is_triangular | stats.is_not_finite | ~has_finite_time(stats)
+        | (true_norm(stats) > <real>space.settings.growth_norm)
+    )
+
+
+cdef int finish_results(Workspace[real]* space, Py_ssize_t block, Ranges ranges) except -1 nogil:
     cdef Stats[real]* stats = space.stats + block
     cdef real* result = block_in(space, space.layout, X, block)
     cdef real* derivative = result
     cdef Py_ssize_t direction
     cdef Mask[real] is_lost
-    stats.is_extended = no_lane(stats.norm)
     if any_lane(stats.is_balanced | (true_norm(stats) > <real>space.settings.growth_norm)):
         stats.is_extended = needs_extended_range(space, block)
 
@@ -136,7 +149,6 @@ cdef int store_results(Workspace[real]* space, Py_ssize_t block, Ranges ranges) 
         restore(space, block, -1, stats.is_extended, result, ranges)
         if any_lane(stats.is_triangular | stats.is_not_finite | ~has_finite_time(stats)):
             write_special_cases(space, space.layout, block, result)
-        write_block(space, EXPONENTIAL, block, 0, result)
     return 0
 
 

@@ -11,7 +11,7 @@ cpdef enum:
     MAX_POWERS = 3  # X, X² and X³
     MAX_STEPS = 3  # of a Taylor scheme, each with one product
     MAX_TERMS = MAX_POWERS + MAX_STEPS - 1  # the matrices that a step combines: the powers, Y1, Y2
-    N_SIDES = 3  # what it combines them into: a left factor, a right factor and an addend
+    MAX_STEP_SUMS = 3  # what it combines them into: a left factor, a right factor and an addend
 
 
 # The slots of the workspace.
@@ -36,15 +36,25 @@ cdef enum Row:
     N_ROWS
 
 
-# A Taylor scheme and its threshold. weights[step][side] combines I, X, X², ... into the left
-# factor, the right factor and the addend of one product.
+# A linear combination of I and the terms, and the slot that it goes to.
+cdef struct Sum:
+    int slot
+    double identity
+    double weights[MAX_TERMS]
+
+
+# Form the sums, and then target = left·right + beta·target. Those three are slots.
+cdef struct Step:
+    vector[Sum] sums
+    int n_terms, left, right, target
+    double beta
+
+
+# A Taylor scheme and its threshold.
 cdef struct Rung:
-    int degree, n_powers, n_steps
+    int degree, n_powers
     double theta, linear
-    double weights[MAX_STEPS][N_SIDES][1 + MAX_TERMS]
-
-
-WEIGHTS_SHAPE = (MAX_STEPS, N_SIDES, 1 + MAX_TERMS)
+    vector[Step] steps
 
 
 # From pyadept/core/small_entries.py, which says what each is.
@@ -104,6 +114,7 @@ cdef cppclass Workspace[T](Slots[T]):
 
     # The current group.
     const short* members  # the place in the window of each matrix, or in rows of each direction
+    const T* upcoming[N_ROLES]  # where to prefetch from in each of the caller's arrays
     int n_powers  # of Â that have been formed
     bint may_have_hump  # some norm is so large that the squarings may cancel
     bint has_generators
@@ -135,19 +146,18 @@ cdef inline void find_matrices(
     Workspace[real]* space, Role role, Py_ssize_t block, Py_ssize_t direction, real** matrices
 ) noexcept nogil:
     """List where the matrices of one block are in one of the caller's arrays."""
-    cdef int lane, n_lanes = width(space.slots)
-    cdef real** places = space.places[<int>role]
     if space.layout.in_lanes:
-        for lane in range(n_lanes):
-            matrices[lane] = places[space.members[block * n_lanes + lane]]
+        find_lanes(space, role, block, matrices)
     else:
-        matrices[0] = places[space.members[direction]]
+        matrices[0] = space.places[<int>role][space.members[direction]]
 
 
-cdef void prefetch_members(Workspace[real]* space, Role role, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t k
-    for k in range(count):
-        prefetch_matrix(space.layout, space.places[<int>role][space.members[k]])
+cdef inline void find_lanes(
+    Workspace[real]* space, Role role, Py_ssize_t block, real** matrices
+) noexcept nogil:
+    cdef int lane, n_lanes = width(space.slots)
+    for lane in range(n_lanes):
+        matrices[lane] = space.places[<int>role][space.members[block * n_lanes + lane]]
 
 
 cdef void read_block(
@@ -164,6 +174,29 @@ cdef void write_block(
     cdef real* matrices[MAX_WIDTH]
     find_matrices(space, role, block, direction, matrices)
     store_block(space.layout, source, matrices, space.layout.n_cols)
+
+
+cdef inline void read_matrices(
+    Workspace[real]* space, Layout layout, Py_ssize_t block, real* target
+) noexcept nogil:
+    """read_block for A. A literal layout gets its own copy of the loops, which is far shorter."""
+    cdef real* matrices[MAX_WIDTH]
+    if is_literal(layout.n_rows) and is_row_major(space.operands[<int>MATRIX]):
+        find_lanes(space, MATRIX, block, matrices)
+        gather_lanes(<const real**>matrices, layout.n_rows * layout.n_cols, layout.planes, target)
+    else:
+        read_block(space, MATRIX, block, 0, target)
+
+
+cdef inline void write_exponentials(
+    Workspace[real]* space, Layout layout, Py_ssize_t block, const real* source
+) noexcept nogil:
+    cdef real* matrices[MAX_WIDTH]
+    if is_literal(layout.n_rows):
+        find_lanes(space, EXPONENTIAL, block, matrices)
+        scatter_lanes(source, layout.n_rows * layout.n_cols, layout.planes, matrices)
+    else:
+        write_block(space, EXPONENTIAL, block, 0, source)
 
 
 cdef inline void form_powers(Workspace[real]* space, int n_powers) noexcept nogil:

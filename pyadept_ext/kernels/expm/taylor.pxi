@@ -35,27 +35,27 @@ cdef inline int evaluate(
     Workspace[real]* space, Layout layout, const Rung* rung, Ranges ranges
 ) except -1 nogil:
     """Run the steps of a scheme on the whole group. G takes the place of X."""
-    cdef Py_ssize_t k, at, size = group_size(space, layout)
-    cdef int step, side, n_terms, target = X
-    cdef real weight
-    if rung.n_steps == 0:  # degree 1, where G is X itself
+    cdef Py_ssize_t block, k, at, index, size = group_size(space, layout)
+    cdef const Step* step
+    cdef real identity
+    if rung.steps.empty():  # degree 1, where G is X itself
         return 0
-    for step in range(rung.n_steps):
-        n_terms = rung.n_powers + step
-        target = n_terms if n_terms < MAX_TERMS else X + 1  # the last step can reuse X²
-        combine(space, size, rung.weights[step], n_terms, target)
-        for side in range(2):  # the two factors may hold a multiple of I
-            weight = rung.weights[step][side][0]
-            if weight != 0:
-                for k in range(space.n_blocks):
-                    add_to_diagonal(layout, block_in(space, layout, LEFT + side, k), splat(weight))
-        multiply_slots(space, LEFT, RIGHT, target, 1)
+    for index in range(<Py_ssize_t>rung.steps.size()):
+        step = &rung.steps[index]
+        combine(space, size, step, index == 0)
+        for k in range(<Py_ssize_t>step.sums.size()):
+            identity = step.sums[k].identity
+            for block in range(space.n_blocks if identity else 0):
+                add_to_diagonal(
+                    layout, block_in(space, layout, step.sums[k].slot, block), splat(identity)
+                )
+        multiply_slots(space, step.left, step.right, step.target, step.beta)
         poll_if_large(layout, ranges)
 
     # The linear term is the largest, so it is added last, in a single rounding.
     cdef Pack[real] linear = splat(<real>rung.linear)
     cdef real* x = block_in(space, layout, X, 0)
-    cdef real* rest = block_in(space, layout, target, 0)
+    cdef real* rest = block_in(space, layout, step.target, 0)
     for k in range(size // width(x)):
         at = k * width(x)
         store(x + at, multiply_add(linear, load(x + at), load(rest + at)))
@@ -63,48 +63,65 @@ cdef inline int evaluate(
 
 
 cdef void combine(
-    Workspace[real]* space, Py_ssize_t size, const double weights[N_SIDES][1 + MAX_TERMS],
-    int n_terms, int target,
+    Workspace[real]* space, Py_ssize_t size, const Step* step, bint is_first
 ) noexcept nogil:
-    """Form a step's left factor, right factor and addend, in one pass over its terms."""
-    if n_terms == 1:
-        combine_terms(space, size, weights, 1, target)
-    elif n_terms == 2:
-        combine_terms(space, size, weights, 2, target)
-    elif n_terms == 3:
-        combine_terms(space, size, weights, 3, target)
-    elif n_terms == 4:
-        combine_terms(space, size, weights, 4, target)
+    """Form a step's sums, in one pass over its terms. Literal counts keep them in registers."""
+    if step.sums.size() == 1:
+        combine_into(space, size, step, 1, is_first)
+    elif step.sums.size() == 2:
+        combine_into(space, size, step, 2, is_first)
+    elif step.sums.size() == 3:
+        combine_into(space, size, step, 3, is_first)
+
+
+cdef inline void combine_into(
+    Workspace[real]* space, Py_ssize_t size, const Step* step, int n_sums, bint is_first
+) noexcept nogil:
+    if step.n_terms == 1:
+        combine_terms(space, size, step, n_sums, 1, is_first)
+    elif step.n_terms == 2:
+        combine_terms(space, size, step, n_sums, 2, is_first)
+    elif step.n_terms == 3:
+        combine_terms(space, size, step, n_sums, 3, is_first)
+    elif step.n_terms == 4:
+        combine_terms(space, size, step, n_sums, 4, is_first)
     else:
-        combine_terms(space, size, weights, 5, target)
+        combine_terms(space, size, step, n_sums, 5, is_first)
 
 
 cdef inline void combine_terms(
-    Workspace[real]* space, Py_ssize_t size, const double weights[N_SIDES][1 + MAX_TERMS],
-    int n_terms, int target,
+    Workspace[real]* space, Py_ssize_t size, const Step* step, int n_sums, int n_terms,
+    bint is_first,
 ) noexcept nogil:
-    cdef Pack[real] factors[N_SIDES][MAX_TERMS]
-    cdef Pack[real] sums[N_SIDES]
+    cdef Pack[real] weights[MAX_STEP_SUMS][MAX_TERMS]
+    cdef Pack[real] sums[MAX_STEP_SUMS]
+    cdef real* targets[MAX_STEP_SUMS]
     cdef Pack[real] term
-    cdef Py_ssize_t _, slot_size = space.slot_size
-    cdef real* place = space.slots
-    cdef int side, k
-    for side in range(N_SIDES):
+    cdef const real* terms = space.slots
+    cdef Py_ssize_t pack, at, slot_size = space.slot_size
+    cdef int i, k
+    for i in range(n_sums):
+        targets[i] = space.slots + step.sums[i].slot * slot_size
         for k in range(n_terms):
-            factors[side][k] = splat(<real>weights[side][1 + k])
+            weights[i][k] = splat(<real>step.sums[i].weights[k])
 
-    # The workspace is flat, so this loop is the same for every layout. Small terms come first.
-    for _ in range(size // width(place)):
-        for side in range(N_SIDES):
-            sums[side] = splat(<real>0)
+    # This loop has time to spare for memory. It asks for later inputs, and then for later results.
+    cdef const real* values = space.upcoming[<int>(MATRIX if is_first else EXPONENTIAL)]
+    cdef const real* slopes = space.upcoming[<int>(DIRECTION if is_first else DERIVATIVE)]
+
+    # The workspace is flat, so the loop is the same for every layout. Small terms come first.
+    for pack in range(size // width(terms)):
+        at = pack * width(terms)
+        for i in range(n_sums):
+            sums[i] = splat(<real>0)
         for k in range(n_terms - 1, -1, -1):
-            term = load(place + k * slot_size)
-            for side in range(N_SIDES):
-                sums[side] = multiply_add(factors[side][k], term, sums[side])
-        store(place + <int>LEFT * slot_size, sums[0])
-        store(place + <int>RIGHT * slot_size, sums[1])
-        store(place + target * slot_size, sums[2])
-        place += width(place)
+            term = load(terms + k * slot_size + at)
+            for i in range(n_sums):
+                sums[i] = multiply_add(weights[i][k], term, sums[i])
+        for i in range(n_sums):
+            store(targets[i] + at, sums[i])
+        prefetch(values + at)
+        prefetch(slopes + at)
 
 
 cdef inline int poll_if_large(Layout layout, Ranges ranges) except -1 nogil:
