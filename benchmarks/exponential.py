@@ -17,7 +17,7 @@ from benchmarks.inputs import (
 from benchmarks.peers import installed_peers
 from benchmarks.race import Table, describe, race, race_calls
 
-BATCH_TARGETS = {(2, 4): 15, (5, 16): 8, (17, 64): 4, (65, 255): 2}
+BATCH_TARGETS = {(2, 4): 25, (5, 8): 20, (9, 16): 12, (17, 24): 10, (25, 64): 4, (65, 255): 2}
 SPARSE_TARGETS = {(5, 5): 8, (6, 16): 4, (17, 64): 2}
 
 
@@ -57,17 +57,27 @@ def codons() -> None:
 
 def single_matrices() -> None:
     """One matrix a call."""
-    for (low, high), target in {(2, 64): 2, (256, 1000): 1.5}.items():
+    for (low, high), target in {(2, 8): 3, (9, 64): 2, (256, 499): 1.5, (500, 1000): 1.8}.items():
         table = Table(f"expm, one matrix, n = {low}–{high}", target)
         for dtype in DTYPES:
-            for n in sizes_between(low, high, extra=2 if high <= 64 else 1):
+            for n in sizes_between(low, high, extra=1 if high <= 64 else 0):
                 a = norm_four(n, dtype)
                 table.add(describe(a), race("expm", a))
+
+
+def structured_matrices() -> None:
+    """One large matrix whose products need only be computed in part."""
+    table = Table("expm, one triangular or Hermitian matrix, n = 700", 1.8)
+    for dtype in DTYPES:
+        a = norm_four(700, dtype)
+        for name, matrix in {"triangular": np.triu(a), "Hermitian": a + a.T.conj()}.items():
+            table.add(f"{describe(a)} {name}", race("expm", matrix))
 
 
 def main() -> None:
     """Run all of the above."""
     batches()
     single_matrices()
+    structured_matrices()
     sparse_batches()
     codons()

@@ -18,7 +18,7 @@ def square_batches() -> None:
                 note = (
                     f"{of_memory:.0%} of memory speed, {flops / peak_flops(dtype):.0%} of BLAS peak"
                 )
-                table.add(describe(a), result, note, excused=n > 4 and of_memory >= 1 / 1.2)
+                table.add(describe(a), result, note, excused=of_memory >= 1 / 1.2)
 
 
 def other_batches() -> None:

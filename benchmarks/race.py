@@ -14,6 +14,8 @@ import pyadept as ad
 from benchmarks.peers import installed_peers
 from benchmarks.timing import best_seconds, format_seconds
 
+N_TURNS = 3
+
 
 class Result(NamedTuple):
     """Our time beside the fastest peer's."""
@@ -31,9 +33,18 @@ class Result(NamedTuple):
 def race_calls(ours: Callable[[], Any], peers: Mapping[str, Callable[[], Any]]) -> Result:
     """Time calls that compute the same thing, after checking that ours agrees with the first."""
     _check_agreement(ours(), next(iter(peers.values()))())
+    return take_turns(ours, peers)
+
+
+def take_turns(ours: Callable[[], Any], peers: Mapping[str, Callable[[], Any]]) -> Result:
+    """Time ours and the fastest peer in turns, since the machine drifts. Return the median turn."""
     times = {name: best_seconds(call) for name, call in peers.items()}
     fastest = min(times, key=times.__getitem__)
-    return Result(best_seconds(ours), fastest, times[fastest])
+    turns = [Result(best_seconds(ours), fastest, times[fastest])]
+    while len(turns) < N_TURNS:
+        peer_seconds = best_seconds(peers[fastest])
+        turns.append(Result(best_seconds(ours), fastest, peer_seconds))
+    return sorted(turns, key=lambda turn: turn.ratio)[N_TURNS // 2]
 
 
 def race(

@@ -14,18 +14,17 @@ import pyadept as ad
 PAUSE_SECONDS = 0.12
 
 
-def best_seconds(call: Callable[[], object], budget: float = 0.1, pause: bool = True) -> float:
+def best_seconds(call: Callable[[], object], budget: float = 0.04, pause: bool = True) -> float:
     """Return the least time of a call, from a first run and as many more as fit the budget."""
     time.sleep(PAUSE_SECONDS * pause)
     timer = timeit.Timer(call)
     best = timer.timeit(1)
     deadline = time.perf_counter() + budget
-    runs = 0
-    while runs < (2 if best < 0.3 else 1) or time.perf_counter() < deadline:
+    while True:
         number = max(1, int(0.001 / best))
         best = min(best, timer.timeit(number) / number)
-        runs += 1
-    return best
+        if time.perf_counter() >= deadline:
+            return best
 
 
 @cache

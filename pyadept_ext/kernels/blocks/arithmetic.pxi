@@ -1,7 +1,7 @@
 # Products, norms and scalings of square blocks, in either layout, real or complex.
 
 cdef inline bint is_tiny(Layout layout) noexcept nogil:
-    """Say whether a product of such blocks is a single tile."""
+    """Say whether such blocks are so small that several are multiplied in one call."""
     return layout.in_lanes and 2 <= layout.n_rows <= 4
 
 

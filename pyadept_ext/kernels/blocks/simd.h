@@ -100,7 +100,9 @@ SIMD Pack<T> maximum(Pack<T> a, Pack<T> b) { return where(a > b, a, b); }
 SIMD Pack<T> minimum(Pack<T> a, Pack<T> b) { return where(a < b, a, b); }
 #endif
 
+// Where the compiler knows that `count` lanes fill a narrower register, they need no mask.
 #define HAS_BYTES(n) (__builtin_constant_p(count) && count * sizeof(T) == n)
+#define NEEDS_NO_MASK (HAS_BYTES(4) || HAS_BYTES(8) || HAS_BYTES(16) || HAS_BYTES(32))
 #if defined(__AVX512F__)
 SIMD bool any_lane(Mask<T> m) { return _mm512_test_epi32_mask(__m512i(m.v), __m512i(m.v)); }
 SIMD Pack<T> pick(Pack<T> a, Pack<T> b, const T* lanes) {
@@ -112,7 +114,7 @@ SIMD Pack<T> load_first(const T* p, int count) {
     BY_TYPE(maskz_loadu, (1u << count) - 1, p)
 }
 SIMD void store_first(T* p, Pack<T> a, int count) {
-    if (HAS_BYTES(16) || HAS_BYTES(32) || count == 1 && HAS_BYTES(sizeof(T))) __builtin_memcpy(p, &a, count * sizeof(T));
+    if (NEEDS_NO_MASK) __builtin_memcpy(p, &a, count * sizeof(T));
     else if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(p, (1u << count) - 1, a.v);
     else _mm512_mask_storeu_ps(p, (1u << count) - 1, a.v);
 }
@@ -122,9 +124,13 @@ SIMD __m256i first_lanes(int count) {
                               _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
 SIMD bool any_lane(Mask<T> m) { return _mm256_movemask_epi8(__m256i(m.v)); }
-SIMD Pack<T> load_first(const T* p, int count) { BY_TYPE(maskload, p, first_lanes<T>(count)) }
+SIMD Pack<T> load_first(const T* p, int count) {
+    if (HAS_BYTES(32)) return load(p);
+    BY_TYPE(maskload, p, first_lanes<T>(count))
+}
 SIMD void store_first(T* p, Pack<T> a, int count) {
     if (count == Pack<T>::width) store(p, a);
+    else if (NEEDS_NO_MASK) __builtin_memcpy(p, &a, count * sizeof(T));
     else if constexpr (sizeof(T) == 8) _mm256_maskstore_pd(p, first_lanes<T>(count), a.v);
     else _mm256_maskstore_ps(p, first_lanes<T>(count), a.v);
 }

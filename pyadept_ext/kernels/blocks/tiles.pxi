@@ -170,14 +170,18 @@ cdef void multiply_tiny_lanes(
     const real* a, const real* b, real* c, Py_ssize_t n, double beta, Py_ssize_t count,
     Py_ssize_t spacing,
 ) noexcept nogil:
-    """Multiply `count` pairs of blocks in lanes, for n = 2, 3 or 4. Each is a single tile."""
-    cdef int w = width(c)
+    """Multiply `count` pairs of blocks in lanes, for n = 2, 3 or 4."""
+    cdef int _, w = width(c)
     if n == 2:
         multiply_tile(a, b, c, square_args(2, 2 * w, w, beta, count, spacing), LANES, 2, 2, 0)
     elif n == 3:
         multiply_tile(a, b, c, square_args(3, 3 * w, w, beta, count, spacing), LANES, 3, 3, 0)
-    else:
+    elif rows_that_fit(4) >= 4:
         multiply_tile(a, b, c, square_args(4, 4 * w, w, beta, count, spacing), LANES, 4, 4, 0)
+    else:  # 16 sums would leave no register for the factors
+        for _ in range(2):
+            multiply_tile(a, b, c, square_args(4, 4 * w, w, beta, count, spacing), LANES, 2, 4, 0)
+            a, c = a + 8 * w, c + 8 * w
 
 
 cdef void multiply_lanes(

@@ -21,12 +21,16 @@ cdef inline bint is_column_major(const Matrices* operand) noexcept nogil:
 cdef inline Layout layout_for(
     const Matrices* operand, bint in_lanes, Py_ssize_t n_cols, const real* like
 ) noexcept nogil:
-    """Lay out an operand's block. Rows lie an odd number of Packs apart, to use all cache sets."""
+    """Lay out an operand's block."""
     cdef Layout layout = make_layout(in_lanes, operand.n_rows, n_cols, operand.planes, width(like))
-    if not in_lanes:
-        layout.row_stride = (layout.n_packs | 1) * width(like)
-        layout.plane_stride = layout.n_rows * layout.row_stride
-        layout.size = layout.planes * layout.plane_stride
+    return layout if in_lanes else with_rows_apart(layout)
+
+
+cdef inline Layout with_rows_apart(Layout layout) noexcept nogil:
+    """Put the rows an odd number of Packs apart, so that a column uses all sets of the cache."""
+    layout.row_stride = (layout.n_packs | 1) * layout.pack_stride
+    layout.plane_stride = layout.n_rows * layout.row_stride
+    layout.size = layout.planes * layout.plane_stride
     return layout
 
 
@@ -55,6 +59,7 @@ cdef inline void store_block(
 cdef void load_lanes(
     const real** sources, Py_ssize_t n_entries, Py_ssize_t planes, real* block
 ) noexcept nogil:
+    """One copy of gather_lanes for every size. A literal `planes` makes its addresses simple."""
     if planes == 1:
         gather_lanes(sources, n_entries, 1, block)
     else:

@@ -3,7 +3,7 @@
 cdef enum:
     N_COSTS = 32  # matrices that cost even more share the last bucket
     GROUP_PACKS = 72  # in one slot: more keep the processor busier, until they outgrow the cache
-    MAX_BYTES_AHEAD = 1 << 18  # what is prefetched any earlier would leave the cache before its turn
+    MAX_BYTES_AHEAD = 1 << 18  # anything prefetched earlier would leave the cache unused
 
 
 cdef short IN_ORDER[WINDOW + MAX_WIDTH]
@@ -91,7 +91,7 @@ cdef inline int sort_and_exponentiate(
 cdef inline void sort_by_cost(
     Workspace[real]* space, Layout layout, int count, short buckets[N_COSTS][WINDOW], int* sizes
 ) noexcept nogil:
-    """Put each matrix of the window in the bucket for its rung plus its squarings."""
+    """Put each matrix of the window in the bucket for its cost."""
     cdef real costs[WINDOW + MAX_WIDTH]
     cdef int k, cost, block, first = 0, n_lanes = width(space.slots)
     space.n_directions = 0
@@ -113,6 +113,7 @@ cdef inline void sort_by_cost(
 cdef inline Pack[real] cost_of(
     Workspace[real]* space, Layout layout, Py_ssize_t block
 ) noexcept nogil:
+    """Each matrix's rung plus an estimate of its squarings."""
     cdef Stats[real]* stats = space.stats + block
     cdef Pack[real] rung = choose_rung(space, layout, block)
     cdef Pack[real] squarings = squarings_by_norm(space.settings, stats)
@@ -127,7 +128,7 @@ cdef inline Pack[real] cost_of(
 cdef inline void look_ahead(Workspace[real]* space, int position, int distance) noexcept nogil:
     """Say what to prefetch during the next group: the items `distance` after those at `position`.
 
-    The kernel would otherwise wait for memory for a third of its time.
+    Without that, a large batch of 4×4 matrices measured 1.5 times as slow.
     """
     cdef Py_ssize_t ahead
     cdef int role

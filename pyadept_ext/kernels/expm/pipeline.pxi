@@ -122,6 +122,7 @@ cdef inline void plan_squarings(
 
 
 cdef inline bint needs_care(Workspace[real]* space, Stats[real]* stats) noexcept nogil:
+    """Say whether `finish_results` may have anything to do to a block's exponentials."""
     return any_lane(
         stats.is_balanced | stats.is_triangular | stats.is_not_finite | ~has_finite_time(stats)
         | (true_norm(stats) > <real>space.settings.growth_norm)
@@ -129,6 +130,7 @@ cdef inline bint needs_care(Workspace[real]* space, Stats[real]* stats) noexcept
 
 
 cdef int finish_results(Workspace[real]* space, Py_ssize_t block, Ranges ranges) except -1 nogil:
+    """Mend a block's special cases, and write out its derivatives."""
     cdef Stats[real]* stats = space.stats + block
     cdef real* result = block_in(space, space.layout, X, block)
     cdef real* derivative = result

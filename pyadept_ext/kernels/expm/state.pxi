@@ -191,6 +191,7 @@ cdef inline void read_matrices(
 cdef inline void write_exponentials(
     Workspace[real]* space, Layout layout, Py_ssize_t block, const real* source
 ) noexcept nogil:
+    """write_block for exp(A), in the same way."""
     cdef real* matrices[MAX_WIDTH]
     if is_literal(layout.n_rows):
         find_lanes(space, EXPONENTIAL, block, matrices)

@@ -105,9 +105,9 @@ cdef inline void combine_terms(
         for k in range(n_terms):
             weights[i][k] = splat(<real>step.sums[i].weights[k])
 
-    # This loop has time to spare for memory. It asks for later inputs, and then for later results.
-    cdef const real* values = space.upcoming[<int>(MATRIX if is_first else EXPONENTIAL)]
-    cdef const real* slopes = space.upcoming[<int>(DIRECTION if is_first else DERIVATIVE)]
+    # The loop leaves the memory idle, so the first step fetches later inputs, and the next results.
+    cdef const real* upcoming = space.upcoming[<int>(MATRIX if is_first else EXPONENTIAL)]
+    cdef const real* derivatives = space.upcoming[<int>(DIRECTION if is_first else DERIVATIVE)]
 
     # The workspace is flat, so the loop is the same for every layout. Small terms come first.
     for pack in range(size // width(terms)):
@@ -120,8 +120,8 @@ cdef inline void combine_terms(
                 sums[i] = multiply_add(weights[i][k], term, sums[i])
         for i in range(n_sums):
             store(targets[i] + at, sums[i])
-        prefetch(values + at)
-        prefetch(slopes + at)
+        prefetch(upcoming + at)
+        prefetch(derivatives + at)
 
 
 cdef inline int poll_if_large(Layout layout, Ranges ranges) except -1 nogil:

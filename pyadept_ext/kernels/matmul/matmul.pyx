@@ -9,6 +9,9 @@ cdef enum:
     RUNS_PER_POLL = 64  # between two checks for Ctrl-C, each of which reads the clock
     MAX_TERMS_IN_TILE = 128  # added one after another: more are faster, but round more
     MAX_TERMS_PER_LANE = 64  # the same for dot products, where BLAS keeps more sums than we do
+    # Rows a multiple of this many bytes apart share so few cache sets that they evict each other.
+    CLASHING_BYTES = 512
+    MIN_ROWS_TO_SPREAD = 64  # copying such a B apart pays if it and A have this many rows
 
 
 cdef class MatmulKernel(Kernel):
@@ -44,6 +47,12 @@ cdef int multiply_batch(
         right.n_cols == 1 < right.n_rows and has_dense_rows(left) and has_dense_cols(right)
     )
     cdef Layout b_layout = make_layout(False, right.n_rows, args.n_cols, 1, width(&c[0]))
+    cdef bint clashes = (
+        args.b_row * sizeof(real) % CLASHING_BYTES == 0 and not uses_dots
+        and min(args.n_rows, args.n_inner) >= MIN_ROWS_TO_SPREAD
+    )
+    if clashes:
+        b_layout = with_rows_apart(b_layout)
     cdef Py_ssize_t n_bytes = (args.n_rows + args.n_cols) * args.n_inner * sizeof(real)
     cdef Py_ssize_t longest_run = 1 + RUN_BYTES // n_bytes
     cdef Py_ssize_t most_at_once = min(longest_run, kernel.n_chains or longest_run)
@@ -51,7 +60,7 @@ cdef int multiply_batch(
     # The tiles take an A with any strides, but a B only with dense rows. Any other is copied.
     cdef void* memory = NULL
     cdef Py_ssize_t b_next = args.b_next
-    if not has_dense_rows(right):
+    if clashes or not has_dense_rows(right):
         _owner = allocate(longest_run * b_layout.size * sizeof(real), &memory)
         args.b_row, args.b_next = b_layout.row_stride, b_layout.size if b_next else 0
     cdef real* copies = <real*>memory
@@ -151,7 +160,7 @@ cdef inline void copy_b(
 ) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef const real* entry
-    if operand.planes == 1:
+    if operand.planes == 1 or has_dense_rows(operand):
         load_rows(layout, operand, matrix, target)
         return
     for i in range(operand.n_rows):
