@@ -15,7 +15,7 @@ import numpy as np
 
 from pyadept.teach.course import exercises
 from pyadept.teach.course.comparison import brief, fault_in
-from pyadept.teach.course.declaration import EXERCISES, Exercise, Rule, Trial
+from pyadept.teach.course.declaration import EXERCISES, PRODUCTS, Exercise, Rule, Trial
 from pyadept.teach.course.inspection import (
     borrowed_names,
     counting_products,
@@ -27,7 +27,7 @@ for _module in iter_modules(exercises.__path__, f"{exercises.__name__}."):
     import_module(_module.name)
 
 #: Other ways to multiply, which would escape a trial's count of ``@``.
-_UNCOUNTED = {"matmul", "dot", "einsum", "tensordot", "matrix_power", "multi_dot"}
+_UNCOUNTED = set(PRODUCTS.split()) - {"@"}
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
+#: The libraries' ways to multiply matrices, for a Rule to forbid.
+PRODUCTS = "@ matmul dot einsum tensordot matrix_power multi_dot"
+
 
 @dataclass(frozen=True)
 class Trial:

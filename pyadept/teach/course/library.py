@@ -20,6 +20,11 @@ def parts() -> dict[str, Task]:
     return {task.name: task for task in tasks() if task.file}
 
 
+def no_such_part(name: str) -> str:
+    """Return the complaint about a name that is no part's."""
+    return f"No part is called {name!r}. There are {', '.join(parts())}."
+
+
 def build(source: str, file: Path) -> ModuleType:
     """Run a part's source as a module of its own."""
     if file.suffix == ".pyx":
@@ -55,7 +60,7 @@ class Library:
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in parts():
-            raise AttributeError(f"No part is called {name!r}. There are {', '.join(parts())}.")
+            raise AttributeError(no_such_part(name))
         if name not in self._built:
             path = self.path_of(name)
             source = path.read_text(encoding="utf-8") if path.exists() else parts()[name].code

@@ -6,7 +6,7 @@ from typing import Any
 
 from pyadept.teach.course.checking import Verdict, check, describe_error
 from pyadept.teach.course.compiling import compile_cython
-from pyadept.teach.course.library import build, mine, parts
+from pyadept.teach.course.library import build, mine, no_such_part, parts
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +29,7 @@ def _report_on(source: str) -> Report:
 def submit(name: str, source: str, namespace: dict[str, Any]) -> Verdict:
     """Run a part's source, put the part in `namespace`, check it, and save it if it passes."""
     if name not in parts():
-        return Verdict(False, f"No part is called {name!r}. There are {', '.join(parts())}.")
+        return Verdict(False, no_such_part(name))
     if re.search(rf"(?m)^[^#\n]*\bmine\.{name}\b", source):
         return Verdict(False, f"Not yet: this cell is to become mine.{name}, so it cannot use it.")
     try:

@@ -9,7 +9,7 @@ import sympy
 from pyadept import linalg
 from pyadept.core.dtypes import Array
 from pyadept.teach import gallery
-from pyadept.teach.course.declaration import Rule, Trial, exercise
+from pyadept.teach.course.declaration import PRODUCTS, Rule, Trial, exercise
 
 EXPONENTIALS = "expm expm_multiply expm_frechet expm_adjoint matrix_exp funm"
 EIGENVALUES = "eig eigh eigvals eigvalsh schur"
@@ -128,7 +128,7 @@ def error_after_squaring() -> Iterator[Trial]:
     rule=Rule("Call no library's exponential or eigenvalues.", f"{EXPONENTIALS} {EIGENVALUES}"),
     part_rule=Rule(
         "Make each product with mine.multiply.",
-        forbids="@ matmul dot einsum tensordot matrix_power multi_dot",
+        forbids=PRODUCTS,
         requires="mine.multiply",
     ),
 )

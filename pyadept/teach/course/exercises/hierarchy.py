@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pyadept.linalg import expm
-from pyadept.teach.course.declaration import Rule, Trial, exercise
+from pyadept.teach.course.declaration import PRODUCTS, Rule, Trial, exercise
 from pyadept.teach.course.library import mine
 from pyadept.teach.course.snippets import snippets_for
 from pyadept.tensor import Tensor
@@ -15,10 +15,9 @@ from pyadept.tensor import Tensor
 _M = np.arange(6.0).reshape(2, 3)
 _ROW = np.array([10.0, 20.0, 30.0])
 _IGNORES_INDEXER = "This reads the storage in order. Ask the Indexer where each element is."
-_NO_LIBRARY_PRODUCT = "@ matmul dot einsum tensordot"
 
 
-@exercise("ListTensor", rule=Rule("Write the product as loops.", _NO_LIBRARY_PRODUCT))
+@exercise("ListTensor", rule=Rule("Write the product as loops.", PRODUCTS))
 def _list_tensor() -> Iterator[Trial]:
     run = snippets_for("ListTensor", operator=operator)
     x = "x = ListTensor([0.0, 1.0, 2.0, 3.0, 4.0, 5.0], mine.Indexer((2, 3)))"

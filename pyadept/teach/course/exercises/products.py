@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from pyadept.core.dtypes import Array
-from pyadept.teach.course.declaration import Rule, Trial, exercise
+from pyadept.teach.course.declaration import PRODUCTS, Rule, Trial, exercise
 from pyadept.teach.course.exercises.views import is_tuple
 from pyadept.teach.course.library import mine
 from pyadept.teach.course.snippets import snippets_for
 
 
-@exercise(rule=Rule("Work from the shapes, and multiply no arrays.", "@ matmul matmul_shapes"))
+@exercise(rule=Rule("Work from the shapes, and multiply no arrays.", f"{PRODUCTS} matmul_shapes"))
 def product_shape() -> Iterator[Trial]:
     yield Trial(((3, 4), (4, 2)), (3, 2))
     yield Trial(((3, 4), (3, 2)), ValueError, "The inner sizes are 4 and 3.")
@@ -69,7 +69,7 @@ def _counting(*shape: int) -> Array:
 @exercise(
     rule=Rule(
         "Use views and the backend's store_product. Copy no operand, and name no backend.",
-        "@ matmul dot einsum to_numpy storage ListTensor CompiledTensor",
+        f"{PRODUCTS} to_numpy storage ListTensor CompiledTensor",
     )
 )
 def matmul() -> Iterator[Trial]:

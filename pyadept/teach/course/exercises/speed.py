@@ -10,14 +10,14 @@ import sympy
 
 from pyadept.core.dtypes import Array
 from pyadept.teach.course.comparison import fault_in
-from pyadept.teach.course.declaration import Rule, Trial, exercise
+from pyadept.teach.course.declaration import PRODUCTS, Rule, Trial, exercise
 from pyadept.teach.course.snippets import snippets_for
 
 
 @exercise(
     rule=Rule(
         "Write the loops yourself, and run them under `with nogil`.",
-        forbids="@ matmul dot einsum",
+        forbids=PRODUCTS,
         requires="nogil",
     )
 )
@@ -55,7 +55,7 @@ def kernel() -> Iterator[Trial]:
 
 @exercise(
     "CompiledTensor",
-    rule=Rule("Multiply with mine.kernel.", forbids="@ matmul dot einsum", requires="kernel"),
+    rule=Rule("Multiply with mine.kernel.", forbids=PRODUCTS, requires="kernel"),
 )
 def _compiled_tensor() -> Iterator[Trial]:
     m = np.arange(6.0).reshape(2, 3)
