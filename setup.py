@@ -85,6 +85,7 @@ OPTIMISE_CLANG = [
 
 FLAGS = [
     "-std=c++17",
+    "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION",
     "-g0",
     "-w",  # GCC 12 warns about its own intrinsics, thousands of times
     "-ffp-contract=off",  # fuse only where the source says so: layouts must give the same bits
@@ -100,7 +101,6 @@ def extension(name: str, sources: list[str], flags: tuple[str, ...] = ()) -> Ext
         language="c++",
         include_dirs=[str(KERNELS / "blocks"), NUMPY_HEADERS],
         depends=["setup.py", str(KERNELS / "blocks/simd.h")],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_compile_args=[*FLAGS, *flags],
         extra_link_args=SANITIZE,
     )
@@ -188,7 +188,9 @@ class BuildKernels(build_ext):
     def build_extension(self, module: Extension) -> None:
         module.extra_compile_args = [*module.extra_compile_args, *self.optimise]
         if USES_ZIG:
-            build_with_zig(module, self.get_ext_fullpath(module.name), ZIG_TARGET, TARGET_PYTHON)
+            source, output = Path(module.sources[0]), Path(self.get_ext_fullpath(module.name))
+            flags = [*(f"-I{folder}" for folder in module.include_dirs), *module.extra_compile_args]
+            build_with_zig(source, output, flags, ZIG_TARGET, TARGET_PYTHON)
         else:
             super().build_extension(module)
 

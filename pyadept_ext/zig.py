@@ -10,33 +10,34 @@ import sys
 import sysconfig
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 WINDOWS_TARGETS = {"win-amd64": "x86_64-windows-gnu", "win-arm64": "aarch64-windows-gnu"}
 
 
-def build_module(module: Any, output: str, target: str = "", python: str = sys.base_prefix) -> None:
-    """Compile and link a setuptools Extension that has one C or C++ source.
+def build_module(
+    source: Path, output: Path, flags: list[str], target: str = "", python: str = sys.base_prefix
+) -> None:
+    """Compile and link one C or C++ file, or raise a RuntimeError with the compiler's message.
 
     `target` is a system in Zig's words, such as "aarch64-macos.11.0", or by default this Windows.
     `python` is the folder of a Python for that system, of the same version as the running one.
     """
     target = target or _this_windows()
     compile_flags, link_flags = python_flags(target, Path(python))
-    compile_flags += [f"-I{folder}" for folder in module.include_dirs]
-    compile_flags += [f"-D{name}={value}" for name, value in module.define_macros]
-    (source,) = module.sources
-    language = "cc" if source.endswith(".c") else "c++"
-    zig = [sys.executable, "-m", "ziglang", language, "-target", target, "-w"]
+    language = "cc" if source.suffix == ".c" else "c++"
+
+    def zig(*arguments: str | Path) -> None:
+        command = [sys.executable, "-m", "ziglang", language, "-target", target, "-w", "-O2"]
+        done = subprocess.run([*command, *arguments], capture_output=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr.decode(errors="replace").strip())
+
     with TemporaryDirectory() as scratch:
-        compiled, linked = Path(scratch, "module.o"), Path(scratch, Path(output).name)
+        compiled, linked = Path(scratch, "module.o"), Path(scratch, output.name)
         # In one step, Zig would build its C++ library again for each instruction set.
-        compile_flags += ["-O2", "-DNDEBUG", *module.extra_compile_args]
-        subprocess.run([*zig, *compile_flags, "-c", source, "-o", compiled], check=True)
-        subprocess.run(
-            [*zig, "-O2", "-s", "-shared", compiled, *link_flags, "-o", linked], check=True
-        )
-        Path(output).parent.mkdir(parents=True, exist_ok=True)
+        zig(*compile_flags, "-DNDEBUG", *flags, "-c", source, "-o", compiled)
+        zig("-s", "-shared", compiled, *link_flags, "-o", linked)
+        output.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(linked, output)
 
 

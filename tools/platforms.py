@@ -2,15 +2,19 @@
 
 import shutil
 import sys
+import tomllib
 from collections.abc import Callable
 from functools import partial
+from importlib.resources import files
 from pathlib import Path
+from zipfile import ZipFile
 
 from tools.targets import ROOT, TARGETS, run
 
+PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 TEST_PACKAGES = ["pytest", "hypothesis", "python-flint"]
-LESSON_PACKAGES = ["matplotlib", "ipython", "nbformat"]
-BUILD_PACKAGES = ["setuptools", "cython", "ziglang"]
+LESSON_PACKAGES = ["matplotlib", "ipython"]
+BUILD_PACKAGES = [line.partition(";")[0] for line in PYPROJECT["build-system"]["requires"]]
 SOURCE = ["pyadept", "pyadept_ext", "docs/lessons", "setup.py", "pyproject.toml", "README.md"]
 PYTEST = ["-m", "pytest", "-q"]
 WINDOWS_TESTS = ["tests/kernels", "tests/backends"] + [
@@ -32,13 +36,24 @@ def fresh_copy(folder: Path, *names: str) -> Path:
     return folder
 
 
+def windows_copy(name: str, *parts: str) -> Path:
+    """Make a `fresh_copy` in which Zig can link.
+
+    Asked whether Zig's folder has a file, Wine looks in the current folder. So show them there too.
+    """
+    folder = fresh_copy(TARGETS["windows"].folder / name, *parts)
+    (folder / "libc").mkdir()
+    (folder / "libc/mingw").symlink_to(f"{files('ziglang')}/lib/libc/mingw")
+    return folder
+
+
 def windows_python() -> Callable[..., None]:
     """Set up Wine, and return a function like `run` for its Python, with pip kept off the net."""
     target = TARGETS["windows"]
     python, downloads = target.python(), target.folder / "downloads"
-    # pip judges a requirement's markers by the system that it runs on, so name Windows's own.
-    needed = [target.wheel(), "colorama", *BUILD_PACKAGES, *TEST_PACKAGES, *LESSON_PACKAGES]
-    target.pip("download", "--dest", downloads, *needed)
+    # pip judges a requirement's markers by the system that it runs on, so it would skip colorama.
+    needed = ["colorama", *PYPROJECT["project"]["dependencies"], *BUILD_PACKAGES]
+    target.pip("download", "--dest", downloads, *needed, *TEST_PACKAGES, *LESSON_PACKAGES)
     wine = partial(
         run,
         # Under Wine 8, Python cannot start if its output goes straight to a file.
@@ -61,29 +76,53 @@ def install_on_windows(python: Callable[..., None], *requirements: str, **option
     for earlier in TARGETS["windows"].python().glob("Lib/site-packages/pyadept*"):
         shutil.rmtree(earlier)
     install = ["-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-script-location"]
-    python(install, requirements, **options)
+    python(install, requirements, TEST_PACKAGES, LESSON_PACKAGES, **options)
+
+
+def test_on_windows(python: Callable[..., None], tests: list[str], *lessons: str) -> None:
+    copy = windows_copy("run", "tests", "tools", "pyproject.toml")
+    python(["-c", "import pyadept; pyadept.show_config()"], cwd=copy)
+    python(["tools/lesson.py", *lessons], cwd=copy)
+    python(PYTEST, tests, cwd=copy)
 
 
 def windows_wheel() -> None:
     """The kernel, tensor and thread tests, and a lesson."""
-    target, python = TARGETS["windows"], windows_python()
-    install_on_windows(python, f"Z:{target.wheel()}", *TEST_PACKAGES, *LESSON_PACKAGES)
-    folder = fresh_copy(target.folder / "run", "tests", "tools", "docs/lessons", "pyproject.toml")
-    python(["-c", "import pyadept; pyadept.show_config()"], cwd=folder)
-    python(PYTEST, WINDOWS_TESTS, cwd=folder)
-    python(["tools/lesson.py", "docs/lessons/09-few-products.md"], cwd=folder)
+    python = windows_python()
+    install_on_windows(python, f"Z:{TARGETS['windows'].wheel()}")
+    test_on_windows(python, WINDOWS_TESTS, "09-few-products")
+
+
+def remove_file_locks(zig_wheel: Path) -> None:
+    """Make Zig run under Wine, whose NtLockFile refuses an argument that Windows requires.
+
+    Zig locks its cache against other Zigs, so one that runs alone needs no lock. In the table of
+    functions that zig.exe imports, NtTestAlert takes the place of both: it just reports success.
+    """
+    original = zig_wheel.rename(zig_wheel.with_suffix(".original"))
+    with ZipFile(original) as old, ZipFile(zig_wheel, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name == "ziglang/zig.exe":
+                for function in (b"NtLockFile\0\0", b"NtUnlockFile\0"):
+                    content = content.replace(function, b"NtTestAlert".ljust(len(function), b"\0"))
+            new.writestr(name, content)
+    original.unlink()
 
 
 def windows_source() -> None:
-    """`pip install .` with no compiler installed. One instruction set shows that it works.
+    """`pip install .` with no compiler installed, the kernel tests, and the lessons that compile.
 
-    Zig cannot lock its cache under Wine 8, so this step runs only when it is named.
+    Zig cannot rename a file under Wine 8, and can under Wine 10. So this step runs only when named.
     """
     target, python = TARGETS["windows"], windows_python()
-    source = fresh_copy(target.folder / "the source", *SOURCE)  # many users' paths have a space
-    install_on_windows(python, ".", *TEST_PACKAGES, cwd=source, PYADEPT_BUILD_ISA="avx2")
-    folder = fresh_copy(target.folder / "run", "tests", "pyproject.toml")
-    python(PYTEST, ["tests/kernels"], cwd=folder)
+    for zig_wheel in target.folder.glob("downloads/ziglang-*.whl"):
+        remove_file_locks(zig_wheel)
+    source = windows_copy("the source", *SOURCE)  # many users' paths have a space
+    (source / "setup.cfg").write_text("[build_ext]\nparallel = 1\n")  # one Zig at a time
+    # One instruction set shows that it works. The lessons need the other two packages.
+    install_on_windows(python, ".", "cython", "ziglang", cwd=source, PYADEPT_BUILD_ISA="avx2")
+    test_on_windows(python, ["tests/kernels"], "05-memoryviews", "06-speed")
 
 
 def arm_wheel() -> None:

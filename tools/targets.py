@@ -32,7 +32,9 @@ class Target:
 
     def wheel(self) -> Path:
         """Return the newest wheel in dist/ for this system and the running Python."""
-        wheels = ROOT.glob(f"dist/pyadept-*-cp{ABI}-{self.tag}.whl")
+        pattern = f"dist/pyadept-*-cp{ABI}-{self.tag}.whl"
+        if not (wheels := list(ROOT.glob(pattern))):
+            raise SystemExit(f"There is no {pattern}. Run `make wheels`.")
         return max(wheels, key=lambda wheel: wheel.stat().st_mtime)
 
     def python(self) -> Path:

@@ -9,8 +9,8 @@ runs:
         rm -r pyadept pyadept_ext  # so that the installed copy is the one under test
         python -m pip download --no-index --no-deps --find-links dist --dest chosen pyadept
         python -m pip install chosen/*.whl pytest hypothesis python-flint \
-          matplotlib ipython nbformat cython ziglang
+          matplotlib ipython cython "ziglang==0.17.*"
         python -c "import pyadept; pyadept.show_config()"
         python -m pytest -q -k "not stand_in" tests/kernels tests/backends \
           tests/test_{tensor,indexer,array_api,threads,hand_off,process,blas}.py
-        python tools/lesson.py docs/lessons/06-speed.md
+        python tools/lesson.py 05-memoryviews 06-speed

@@ -6,12 +6,13 @@ import subprocess
 import sys
 import sysconfig
 from functools import cache
-from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
+
+from pyadept_ext import zig
 
 #: A low level compiles quickly, and leaves vectors and tiles for the student to write.
 FLAGS = ["-O1", "-march=native", "-funroll-loops", "-ffp-contract=fast", "-g0", "-w"]
@@ -21,8 +22,8 @@ FLAGS += ["-fexpensive-optimizations"]  # without which GCC's -O1 fuses no multi
 _RUNTIME = "pyadept_cell_runtime"
 _HEADERS = Path(__file__).parent
 _NEEDS = (
-    "Compiling needs `pip install cython`, and a C compiler: `pip install ziglang` on Windows, "
-    "`xcode-select --install` on macOS, or GCC and Python's headers on Linux."
+    'Compiling needs `pip install ".[course]"`, in a checkout of pyadept. On macOS it also needs '
+    "`xcode-select --install`, and on Linux GCC and Python's headers."
 )
 _numbers = count(1)
 
@@ -67,15 +68,9 @@ def _build(source: Path, flags: list[str]) -> ModuleType:
     """Compile a C file into an extension module, and import it."""
     output = source.with_suffix(sysconfig.get_config_var("EXT_SUFFIX"))
     if sys.platform == "win32":
-        extension = SimpleNamespace(
-            sources=[str(source)],
-            include_dirs=[_HEADERS],
-            define_macros=[],
-            extra_compile_args=flags,
-        )
         try:
-            import_module("pyadept_ext.zig").build_module(extension, str(output))
-        except subprocess.CalledProcessError as error:
+            zig.build_module(source, output, [f"-I{_HEADERS}", *flags])
+        except RuntimeError as error:
             raise CompileError(str(error)) from None
     else:
         compiler = shlex.split(sysconfig.get_config_var("CC"))
