@@ -1,22 +1,20 @@
 """LayoutCache: the fast path, which lets a repeated call skip all the planning in Python."""
 
+from collections import deque
+
 cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport Py_INCREF
 
 from pyadept_ext.thread_count cimport chosen_count
 
 cnp.import_array()
 
-cdef enum:
-    MAX_ARRAYS = 7
-    MAX_KEY_LENGTH = 2 + MAX_ARRAYS * (2 + 2 * 64)
-    MAX_ROUTINES = 512
-    # These flags, the type, shape and strides, and the thread count are all that a plan can
-    # depend on.
-    LAYOUT_FLAGS = cnp.NPY_ARRAY_ALIGNED | cnp.NPY_ARRAY_WRITEABLE
+include "keys.pxi"
 
+cdef Py_ssize_t MAX_ENTRIES = 512
 
 cdef int n_caches = 0
 
@@ -25,51 +23,102 @@ cdef int n_caches = 0
 cdef class LayoutCache:
     """Runs an operation on ndarrays, preparing it once for each layout and thread count.
 
-    `prepare(operation, *arrays)` checks the operands, and returns a function `fill` and a list
-    with the shape and dtype of each new result. `fill(*arrays, *results)` computes. That pair is
-    kept in `operation.routines`, under a key that includes this cache's own number.
+    `find_limits(operation, arrays)` says which axes may vary in size without a new routine.
+    `prepare(operation, arrays, limits)` checks the operands, and returns a function `fill` and a
+    list with the shape and dtype of each new result. `fill(*arrays, *results)` computes. Both
+    answers are kept in `operation.routines`, under keys that include this cache's own number.
     """
 
-    cdef object prepare
+    cdef object find_limits, prepare
     cdef int number
 
-    def __init__(self, prepare):
+    def __init__(self, find_limits, prepare):
         global n_caches
-        self.prepare, self.number = prepare, n_caches
+        self.find_limits, self.prepare, self.number = find_limits, prepare, n_caches
         n_caches += 1
 
     cpdef run(self, operation, tuple arrays):
         """Return the result, or a tuple of several; or None if an operand is no plain ndarray."""
-        cdef int n_threads = chosen_count()
-        key = layout_key(arrays, self.number, n_threads)
-        if key is None:
+        cdef Py_ssize_t sizes[MAX_AXES]
+        cdef Py_ssize_t largest = list_sizes(arrays, sizes)
+        if largest < 0:
             return None
         cdef dict routines = operation.routines
-        routine = routines.get(key)
+        if largest <= MAX_SHORT:
+            return self.compute(operation, routines, arrays, sizes, b"")
+        key = classes_key(arrays, self.number)
+        limits = routines.get(key)
+        if limits is None:
+            limits = keep(routines, key, self.find_limits(operation, arrays))
+        if limits:
+            try:
+                return self.compute(operation, routines, arrays, sizes, limits)
+            except (ValueError, IndexError):
+                pass  # only a routine for the exact shapes can name a singular matrix's place
+        return self.compute(operation, routines, arrays, sizes, b"")
+
+    cdef compute(
+        self, operation, dict routines, tuple arrays, const Py_ssize_t* sizes, bytes limits
+    ):
+        """Borrow a routine and run it. Kernels change to fit their arrays, so none is shared."""
+        cdef int n_threads = chosen_count()
+        key = layout_key(arrays, sizes, limits, self.number, n_threads)
+        idle = routines.get(key)
+        if idle is None:
+            idle = keep(routines, key, deque())
+        try:
+            routine = idle.pop()
+        except IndexError:
+            routine = None
         if routine is None:
-            routine = self.prepare(operation, *arrays)
-            if len(routines) >= MAX_ROUTINES:
-                routines.clear()
-            if chosen_count() == n_threads:  # another thread may have changed it meanwhile
-                routines[key] = routine
-        fill, wanted = routine
+            routine = self.prepare(operation, arrays, limits)
+            if chosen_count() != n_threads:  # another thread has changed it meanwhile
+                idle = deque()
+        fill, wanted = <tuple>routine
         cdef Py_ssize_t n_given = len(arrays)
-        for shape, dtype in <list>wanted:
-            arrays += (empty(shape, dtype),)
-        fill(*arrays)
+        try:
+            for shape, dtype in <list>wanted:
+                arrays += (empty(shape, sizes, dtype),)
+            fill(*arrays)
+        finally:
+            idle.append(routine)
         return arrays[n_given] if len(arrays) == n_given + 1 else arrays[n_given:]
 
-    def with_fallback(self, fallback):
-        """Return a function like `fallback` that first tries this cache, with no Python frame."""
 
-        def call(operation, tuple operands, out=None):
-            result = self.run(operation, operands) if out is None else None
-            return fallback(operation, operands, out) if result is None else result
+def make_call(LayoutCache new_results, LayoutCache into_out, route_for):
+    """Return `call`. It is compiled, since a Python frame would show beside a small matrix.
 
-        return call
+    Plain ndarrays go to one of the caches. Other operands go to the function that `route_for`
+    gives for the types of `out` and of the operands, which is kept.
+    """
+    cdef dict routes = {}
+
+    def call(operation, tuple operands, out=None):
+        if out is None:
+            result = new_results.run(operation, operands)
+            if result is not None:
+                return result
+        elif is_apart(out, operands) and into_out.run(operation, operands + (out,)) is not None:
+            return out
+        key = types_key(out, operands)
+        route = routes.get(key)
+        if route is None:
+            route = keep(routes, key, route_for((type(out), *map(type, operands))))
+        return route(operation, operands, out)
+
+    return call
 
 
-def is_apart(out, tuple inputs):
+cdef object types_key(out, tuple operands):
+    """The types of the arguments. Most calls have no `out` and one type, which is quick to hash."""
+    first = type(operands[0])
+    for operand in operands:
+        if out is not None or type(operand) is not first:
+            return (type(out), *map(type, operands))
+    return first
+
+
+cdef bint is_apart(out, tuple inputs) except -1:
     """Say whether all are ndarrays, and the memory that `out` spans meets none of the inputs'."""
     if not cnp.PyArray_CheckExact(out):
         return False
@@ -93,32 +142,24 @@ cdef (size_t, size_t) byte_bounds(cnp.ndarray array) noexcept:
     return start, stop
 
 
-cdef object layout_key(tuple arrays, int cache_number, int n_threads):
-    cdef Py_ssize_t key[MAX_KEY_LENGTH]
-    cdef Py_ssize_t length = 2, axis
-    cdef cnp.ndarray array
-    key[0], key[1] = cache_number, n_threads
-    if len(arrays) > MAX_ARRAYS:
-        raise ValueError("An operation was given too many operands.")
-    for operand in arrays:
-        if not cnp.PyArray_CheckExact(operand) or not cnp.PyArray_ISNUMBER(<cnp.ndarray>operand):
-            return None
-        array = <cnp.ndarray>operand
-        key[length] = 2 * cnp.PyArray_TYPE(array) + cnp.PyArray_ISBYTESWAPPED(array)
-        key[length + 1] = (cnp.PyArray_FLAGS(array) & LAYOUT_FLAGS) << 8 | array.ndim
-        length += 2
-        for axis in range(array.ndim):
-            key[length], key[length + 1] = array.shape[axis], array.strides[axis]
-            length += 2
-    return PyBytes_FromStringAndSize(<char*>key, length * sizeof(Py_ssize_t))
+cdef object keep(dict entries, key, entry):
+    """Store an entry and return it. When there are too many, drop the older half."""
+    if len(entries) >= MAX_ENTRIES:
+        for old in list(entries)[: MAX_ENTRIES // 2]:
+            entries.pop(old, None)
+    entries[key] = entry
+    return entry
 
 
-cdef object empty(tuple shape, cnp.dtype dtype):
+cdef object empty(tuple shape, const Py_ssize_t* given_sizes, cnp.dtype dtype):
+    """Allocate a result. In its shape, ~k stands for the size of the operands' axis k."""
     cdef cnp.npy_intp sizes[64]
+    cdef Py_ssize_t size
     if len(shape) > 64:
         raise ValueError(f"The result would have {len(shape)} axes, and NumPy allows 64.")
     for axis in range(len(shape)):
-        sizes[axis] = shape[axis]
+        size = shape[axis]
+        sizes[axis] = size if size >= 0 else given_sizes[~size]
     Py_INCREF(dtype)  # the new array takes over one reference
     return PyArray_Empty(len(shape), sizes, dtype, 0)
 

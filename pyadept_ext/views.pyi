@@ -1,13 +1,6 @@
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-def view_at(
-    owner: object,
-    address: int,
-    shape: Sequence[int],
-    strides: tuple[int, ...],
-    dtype: np.dtype[Any],
-) -> NDArray[Any]: ...
+def view_of(tensor: object, numpy_types: dict[Any, np.dtype[Any]]) -> NDArray[Any]: ...

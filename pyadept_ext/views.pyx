@@ -1,4 +1,4 @@
-"""Makes an ndarray of another library's memory, in a fraction of the time that DLPack takes."""
+"""Makes an ndarray of a PyTorch tensor, in a fraction of the time that DLPack takes."""
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF, PyTypeObject
@@ -14,8 +14,19 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 
-def view_at(owner, size_t address, shape, tuple strides, cnp.dtype dtype):
-    """Return a writable view that keeps `owner` alive. The strides count elements."""
+def view_of(tensor, dict numpy_types):
+    """Return a writable view of a CPU tensor. Only a pending conjugation or negation makes a copy.
+
+    `tensor.numpy()` would forbid `tensor.resize_` ever after.
+    """
+    cdef cnp.dtype dtype = numpy_types[tensor.dtype]
+    if tensor.is_neg() or (cnp.PyDataType_ISCOMPLEX(dtype) and tensor.is_conj()):
+        tensor = tensor.resolve_conj().resolve_neg()
+    return view_at(tensor, tensor.data_ptr(), tensor.shape, tensor.stride(), dtype)
+
+
+cdef view_at(owner, size_t address, shape, tuple strides, cnp.dtype dtype):
+    """Return a view that keeps `owner` alive. The strides count elements."""
     cdef cnp.npy_intp sizes[64]
     cdef cnp.npy_intp steps[64]
     cdef int axis, rank = len(strides)

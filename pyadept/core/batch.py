@@ -44,6 +44,8 @@ class BatchIterator:
         shared = [] if reuse is None else [k for k in axes if self.indexers[reuse].strides[k] == 0]
         #: The batch axes, from the slowest to the fastest.
         self.order = (*(k for k in axes if k not in shared), *shared)
+        #: How many of the fastest axes use one slice of the reused operand again.
+        self.n_shared = len(shared)
         #: How many items in a row share a slice of the reused operand.
         self.repeats = math.prod(self.shape[k] for k in shared)
 
@@ -74,7 +76,7 @@ class BatchIterator:
     def loops(self) -> tuple[Shape, list[tuple[int, ...]]]:
         """Return the fewest nested loops that make this walk: sizes, and each operand's strides.
 
-        This is the form in which kernels take the batch. There is always at least one loop.
+        This is the form in which kernels walk the batch. There is always at least one loop.
 
         >>> BatchIterator([Indexer((5, 6, 2, 2)), Indexer((2, 2))]).loops()
         (Shape(30), [(4,), (0,)])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -77,6 +77,8 @@ class Operation:
     #: batch axes all come first. Only those can be cut into blocks, or mapped over.
     rewrite: Callable[..., Any] | None = None
     allows_longdouble: bool = False
+    #: The axes whose sizes its CPU routines take from their arrays, so that one serves many.
+    free_axes: Literal["none", "batch", "batch and long sides"] = "batch"
 
     @cached_property
     def routines(self) -> dict[bytes, Any]:

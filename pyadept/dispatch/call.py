@@ -20,7 +20,7 @@ from pyadept.dispatch.operands import (
     refuse_lazy,
     refuse_masked_and_sparse,
 )
-from pyadept_ext.cache import is_apart
+from pyadept_ext.cache import make_call
 
 #: Takes the arguments of `call`, when they are of one kind.
 Route: TypeAlias = Callable[[Operation, tuple[Any, ...], Any], Any]
@@ -32,20 +32,8 @@ ADAPTERS: dict[str, tuple[str, str]] = {}
 MAX_RANK = 64  # NumPy's limit
 
 
-def _call(operation: Operation, operands: tuple[object, ...], out: object = None) -> Any:
-    if is_apart(out, operands) and INTO_OUT.run(operation, (*operands, out)) is not None:
-        return out
-    return _route((type(out), *map(type, operands)))(operation, operands, out)
-
-
-#: Runs an operation, and returns its result, or a tuple of them, in the operands' kind. Plain
-#: ndarrays go straight to their routine in compiled code, and all else goes through `_call`.
-call = NEW_RESULTS.with_fallback(_call)
-
-
-@lru_cache(maxsize=256)
 def _route(types: tuple[type, ...]) -> Route:
-    """Choose the adapter. It depends only on the types of `out` and the operands, so it is kept."""
+    """Choose the adapter, from the types of `out` and the operands."""
     out_type = types[0]
     if _kind_of(out_type) == "numpy" and not issubclass(out_type, ndarray | NoneType):
         raise TypeError(f"out must be an ndarray or a Tensor, not {out_type.__name__}.")
@@ -54,6 +42,11 @@ def _route(types: tuple[type, ...]) -> Route:
         _call_on_array_likes if kind == "numpy" else import_module(ADAPTERS[kind][1]).call_on
     )
     return partial(_call_on_containers, route) if any(map(_is_container, types)) else route
+
+
+#: `call(operation, operands, out=None)` returns the result, or a tuple of them, in the operands'
+#: kind. Plain ndarrays go straight to their routine, and all else takes its Route.
+call = make_call(NEW_RESULTS, INTO_OUT, _route)
 
 
 def common_kind(types: Sequence[type]) -> str:

@@ -12,7 +12,7 @@ from pyadept.core.operation import Operation
 from pyadept.core.properties import Device, TensorProperties
 from pyadept.dispatch.call import call
 from pyadept.dispatch.operands import host_array
-from pyadept_ext.views import view_at
+from pyadept_ext.views import view_of
 
 #: The element types that both libraries have, which they call by the same names.
 TORCH_TYPES = {
@@ -40,28 +40,20 @@ def properties_of(x: Tensor) -> TensorProperties:
     return TensorProperties(x.shape, Device.CPU, NUMPY_TYPES[x.dtype])
 
 
-def arrays_in(operands: Sequence[object]) -> tuple[Array, ...] | None:
+def arrays_in(operands: Sequence[Any]) -> tuple[Array, ...] | None:
     """Return the operands as ndarrays, or None unless each tensor is a dense one in memory."""
     arrays = []
     for x in operands:
-        if not isinstance(x, Tensor):
-            arrays.append(host_array(x))
-        elif type(x) in PLAIN_CLASSES and x.is_cpu:
+        if type(x) in PLAIN_CLASSES and x.is_cpu:
             try:
-                arrays.append(view_of(x))
+                arrays.append(view_of(x, NUMPY_TYPES))
             except (KeyError, RuntimeError, ValueError):  # no such type, no strides, or no memory
                 return None
-        else:
+        elif isinstance(x, Tensor):
             return None
+        else:
+            arrays.append(host_array(x))
     return tuple(arrays)
-
-
-def view_of(x: Tensor) -> Array:
-    """Return a CPU tensor as an ndarray. Only a pending conjugation or negation makes a copy."""
-    if x.is_conj() or x.is_neg():
-        x = x.resolve_conj().resolve_neg()
-    # `x.numpy()` would forbid `x.resize_` ever after.
-    return view_at(x, x.data_ptr(), x.shape, x.stride(), NUMPY_TYPES[x.dtype])
 
 
 def compute(operation: Operation, arrays: tuple[Array, ...]) -> Any:
@@ -80,5 +72,5 @@ def compute_into(operation: Operation, arrays: tuple[Array, ...], out: object) -
     steps = [stride for size, stride in zip(out.shape, out.stride(), strict=True) if size > 1]
     if 0 in steps and out.numel():
         raise ValueError("out is expanded, so its elements share memory. Pass out.clone().")
-    call(operation, arrays, view_of(out))
+    call(operation, arrays, view_of(out, NUMPY_TYPES))
     torch.autograd.graph.increment_version(out)  # a graph that saved its old values must know

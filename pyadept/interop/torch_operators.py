@@ -14,7 +14,8 @@ from pyadept.core.operation import Operation
 from pyadept.dispatch.operands import host_array
 from pyadept.interop.frameworks import one_or_several, several
 from pyadept.interop.names import name_of, operation_named
-from pyadept.interop.torch_memory import TORCH_TYPES, compute, properties_of, view_of
+from pyadept.interop.torch_memory import NUMPY_TYPES, TORCH_TYPES, compute, properties_of
+from pyadept_ext.views import view_of
 
 LIBRARY = torch.library.Library("pyadept", "DEF")
 LIBRARY.define(
@@ -53,6 +54,10 @@ def operator_results(name: str, arrays: tuple[Array, ...]) -> list[Tensor]:
     return [x if x.numel() else x.new_empty(x.shape) for x in results]
 
 
+def _on_cpu(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
+    return operator_results(name, tuple([view_of(x, NUMPY_TYPES) for x in tensors]))
+
+
 def _shapes_only(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     """Return results without values, for meta and fake tensors. Sizes may be symbolic."""
     plan = operation_named(name).plan([properties_of(x) for x in tensors])
@@ -60,7 +65,7 @@ def _shapes_only(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     return [like.new_empty(tuple(x.shape), dtype=TORCH_TYPES[x.dtype]) for x in plan.results]
 
 
-LIBRARY.impl(CALL, lambda name, tensors: operator_results(name, (*map(view_of, tensors),)), "CPU")
+LIBRARY.impl(CALL, _on_cpu, "CPU")
 torch.library.register_fake(CALL, _shapes_only, lib=LIBRARY)
 
 

@@ -33,10 +33,8 @@ def apply_binary(kind: type[H], ufunc: np.ufunc, x1: object, x2: object) -> H:
 
 def apply_matmul(kind: type[H], x1: object, x2: object) -> H:
     """Return ``x1 @ x2``, from the library's own kernels."""
-    a, b = plain(x1), plain(x2)
-    if a is not None and b is not None:
-        return handle_to_array(kind, call(MATMUL, (a, b)))
-    return handle_to(kind, call(MATMUL, (x1, x2)).impl)
+    product = call(MATMUL, (x1, x2))
+    return product if type(product) is kind else handle_to(kind, product.impl)
 
 
 def apply_in_place(ufunc: np.ufunc, x1: Handle, x2: object) -> None:

@@ -9,11 +9,13 @@ from typing import TypeAlias
 import numpy as np
 
 from pyadept.backends.cpu.layout import indexer_of, properties_of
-from pyadept.backends.cpu.routine import Operand, Routine
+from pyadept.backends.cpu.lengths import cut_to_least, find_limits, result_shapes
+from pyadept.backends.cpu.routine import Operand, Routine, operands_of
 from pyadept.backends.cpu.staging import is_readable, is_writable, stage
 from pyadept.core.dtypes import Array, DType
 from pyadept.core.indexer import Indexer
 from pyadept.core.operation import Operation, Plan, Stack
+from pyadept.core.shape import Shape
 from pyadept_ext.cache import LayoutCache
 
 #: How many steps NumPy may spend on proving that two interleaved arrays share no element.
@@ -66,45 +68,71 @@ def _is_same_view(a: Array, b: Array) -> bool:
     return a is b or all(a.__array_interface__[k] == b.__array_interface__[k] for k in facts)
 
 
-def _prepare(operation: Operation, *inputs: Array) -> Prepared:
-    plan = operation.plan([properties_of(array) for array in inputs])
+def _plan(operation: Operation, inputs: Sequence[Array], out: Array | None = None) -> Plan:
+    return operation.plan(
+        [*map(properties_of, inputs)], None if out is None else properties_of(out)
+    )
+
+
+def _find_limits(operation: Operation, inputs: Sequence[Array]) -> bytes:
+    plan = _plan(operation, inputs)
+    return find_limits(operation, plan.inputs, plan.results)
+
+
+def _prepare(operation: Operation, inputs: Sequence[Array], limits: bytes) -> Prepared:
+    plan = _plan(operation, inputs)
     for result in plan.results:
         if result.shape.numel * result.dtype.itemsize > sys.maxsize:
             raise ValueError(f"A result of shape {tuple(result.shape)} is too large to exist.")
-    wanted = [(tuple(result.shape), result.dtype) for result in plan.results]
-    return _make_fill(operation, plan, inputs), wanted
+    if limits:
+        shapes = result_shapes(operation, plan.inputs, plan.results)
+    else:
+        shapes = [tuple(result.shape) for result in plan.results]
+    wanted = [(shape, result.dtype) for shape, result in zip(shapes, plan.results, strict=True)]
+    return _make_fill(operation, plan, inputs, limits), wanted
 
 
-def _prepare_into(operation: Operation, *arrays: Array, in_place: bool = False) -> Prepared:
-    *inputs, out = arrays
-    plan = operation.plan([properties_of(array) for array in inputs], properties_of(out))
-    if not out.flags.writeable:
+def _find_limits_into(operation: Operation, arrays: Sequence[Array]) -> bytes:
+    plan = _plan(operation, arrays[:-1], arrays[-1])
+    return find_limits(operation, [*plan.inputs, *plan.results])
+
+
+def _prepare_into(
+    operation: Operation, arrays: Sequence[Array], limits: bytes, in_place: bool = False
+) -> Prepared:
+    plan = _plan(operation, arrays[:-1], arrays[-1])
+    if not arrays[-1].flags.writeable:
         raise ValueError("out is read-only. Pass a writable array, or leave out unset.")
-    return _make_fill(operation, plan, inputs, out, in_place), []
+    return _make_fill(operation, plan, arrays, limits, in_place), []
 
 
 def _make_fill(
-    operation: Operation,
-    plan: Plan,
-    inputs: Sequence[Array],
-    out: Array | None = None,
-    in_place: bool = False,
+    operation: Operation, plan: Plan, arrays: Sequence[Array], limits: bytes, in_place: bool = False
 ) -> Callable[..., object]:
+    """Prepare the routine for these arrays: the inputs, and then `out` if there is one."""
     if not (plan.checks_values or any(result.shape.numel for result in plan.results)):
         return lambda *arrays: None
-    is_ready = list(map(is_readable, inputs, plan.inputs)) + [
-        out is None or (not in_place and is_writable(out, result)) for result in plan.results
+    n_inputs = len(plan.inputs)
+    is_ready = list(map(is_readable, arrays, plan.inputs)) + [
+        len(arrays) == n_inputs or (not in_place and is_writable(arrays[-1], result))
+        for result in plan.results
     ]
     if not all(is_ready):
         return stage(plan, lambda *chunk: _CHUNKS.run(operation, chunk), is_ready)
-    operands = list(map(_operand, inputs, plan.inputs)) + [
-        _fresh(result) if out is None else _operand(out, result) for result in plan.results
-    ]
+    if limits:
+        arrays = cut_to_least(arrays, limits)
+        plan = _plan(operation, arrays[:n_inputs])
+    stacks = *plan.inputs, *plan.results
+    operands = [*map(_operand, arrays, stacks), *map(_fresh, stacks[len(arrays) :])]
     return _routine(operation, operands).fill
 
 
-def _prepare_chunk(operation: Operation, *arrays: Array) -> Prepared:
-    return _routine(operation, [Operand(x.dtype, indexer_of(x)) for x in arrays]).fill, []
+def _find_chunk_limits(operation: Operation, arrays: Sequence[Array]) -> bytes:
+    return find_limits(operation, [Stack.of_matrices(x.dtype, Shape(x.shape)) for x in arrays])
+
+
+def _prepare_chunk(operation: Operation, arrays: Sequence[Array], limits: bytes) -> Prepared:
+    return _routine(operation, operands_of(*cut_to_least(arrays, limits))).fill, []
 
 
 def _operand(array: Array, stack: Stack) -> Operand:
@@ -121,5 +149,7 @@ def _routine(operation: Operation, operands: Sequence[Operand]) -> Routine:
 
 
 #: The routines that allocate their results, and those that fill an `out` which no input overlaps.
-NEW_RESULTS, INTO_OUT = LayoutCache(_prepare), LayoutCache(_prepare_into)
-_IN_PLACE, _CHUNKS = LayoutCache(partial(_prepare_into, in_place=True)), LayoutCache(_prepare_chunk)
+NEW_RESULTS = LayoutCache(_find_limits, _prepare)
+INTO_OUT = LayoutCache(_find_limits_into, _prepare_into)
+_IN_PLACE = LayoutCache(_find_limits_into, partial(_prepare_into, in_place=True))
+_CHUNKS = LayoutCache(_find_chunk_limits, _prepare_chunk)

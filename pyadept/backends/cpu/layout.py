@@ -11,6 +11,14 @@ def properties_of(array: Array) -> TensorProperties:
     return TensorProperties(Shape(array.shape), Device.CPU, array.dtype)
 
 
+def as_stack(array: Array, stacked: Shape) -> Array:
+    """Give an array the axes of size 1 that `stacked` has. Its other sizes stay its own."""
+    if array.ndim == len(stacked):
+        return array
+    sizes = iter([size for size in array.shape if size != 1])
+    return array.reshape([1 if size == 1 else next(sizes) for size in stacked])
+
+
 def has_whole_strides(array: Array) -> bool:
     """Say whether an Indexer can describe the array. A field of a record array may fail this."""
     return all(stride % array.itemsize == 0 for stride in array.strides)

@@ -1,29 +1,18 @@
-"""Routine: an operation made ready for operands of fixed layouts, and the ways to make one."""
+"""Routine: an operation made ready for operands of one layout, and the ways to make one."""
 
-import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pyadept.backends.cpu.isa import matmul
-from pyadept.backends.cpu.layout import indexer_of
+from pyadept.backends.cpu.layout import as_stack, indexer_of
 from pyadept.backends.cpu.threads import share, working_alone
 from pyadept.core.batch import BatchIterator
 from pyadept.core.dtypes import Array, DType
 from pyadept.core.errors import SingularMatrixError
 from pyadept.core.indexer import Indexer
-
-#: A range lasts at least this long, to hide the cost of drawing it. So does a thread's share.
-RANGE_NANOSECONDS = 4_000
-
-#: More ranges even out the threads' loads. A job gets this many, or more if they would be too long.
-RANGES_PER_JOB, MAX_RANGE_NANOSECONDS = 64, 40_000
-
-#: A job this long is worth waking a sleeping thread for. A round trip through a thread pool took
-#: 9 to 19 µs in a prototype on two Zen 5 cores.
-WAKE_NANOSECONDS = 150_000
+from pyadept_ext.launch import WAKE_NANOSECONDS as WAKE_NANOSECONDS
 
 
 class Operand(NamedTuple):
@@ -53,7 +42,11 @@ class Operand(NamedTuple):
 
 
 class Routine(NamedTuple):
-    """A function `fill(*inputs, *results)` that computes, and the name of its `kernel`."""
+    """A function `fill(*inputs, *results)` that computes, and the name of its `kernel`.
+
+    The batch may be longer than the one that it was prepared for, so `fill` must take the batch's
+    shape from its arrays. Kernels and `through_numpy` do. See `lengths.py`.
+    """
 
     kernel: str
     fill: Callable[..., object]
@@ -77,40 +70,42 @@ def kernel_arguments(
     min_range: int = 1,
     threaded: bool = True,
 ) -> tuple[Any, ...]:
-    """Return what every compiled Kernel takes first: operands, loops, and how to share them.
+    """Return what every compiled Kernel takes first: operands, batch axes, and how to share them.
 
     `item_nanoseconds` is a rough cost of one item. It decides only how the batch is divided.
-    Every range starts at a multiple of `min_range`.
+    Every range starts at a multiple of `min_range`. If that makes whole passes over the inner
+    axes, such as whole chains, it still does when those axes are longer.
     """
-    sizes, strides = batch.loops()
-    strides_in_scalars = [
-        [stride * operand.planes for stride in own]
-        for operand, own in zip(operands, strides, strict=True)
+    pairs = list(zip(operands, batch.indexers, strict=True))
+    axes = [
+        (k, batch.shape[k], [own.strides[k] * x.planes * (batch.shape[k] != 1) for x, own in pairs])
+        for k in batch.order
     ]
-    nanoseconds = sizes.numel * item_nanoseconds
-    per_range = min(max(nanoseconds / RANGES_PER_JOB, RANGE_NANOSECONDS), MAX_RANGE_NANOSECONDS)
-    range_length = min_range * math.ceil(per_range / item_nanoseconds / min_range)
-    max_threads = min(math.ceil(sizes.numel / range_length), int(nanoseconds / RANGE_NANOSECONDS))
-    sharing = partial(share, max_threads, nanoseconds > WAKE_NANOSECONDS)
-    return (
-        [_in_scalars(operand) for operand in operands],
-        np.array(sizes, np.intp),
-        np.array(strides_in_scalars, np.intp),
-        range_length,
-        sharing if threaded and max_threads > 1 else None,
-    )
+    n_whole, min_passes = 0, min_range
+    for _, size, _ in reversed(axes):
+        if size == 0 or min_passes % size:
+            break
+        n_whole, min_passes = n_whole + 1, min_passes // size
+    walk = {
+        "n_shared": batch.n_shared,
+        "n_whole": n_whole,
+        "min_passes": min_passes,
+        "item_nanoseconds": item_nanoseconds,
+    }
+    return [*map(_in_scalars, operands)], axes, walk, share if threaded and len(batch) > 1 else None
 
 
 def _in_scalars(operand: Operand) -> dict[str, int]:
-    indexer, planes, span = operand.indexer, operand.planes, operand.indexer.span
+    indexer, planes = operand.indexer, operand.planes
     return {
         "n_rows": indexer.shape[-2],
         "n_cols": indexer.shape[-1],
         "planes": planes,
         "row_stride": indexer.strides[-2] * planes,
         "col_stride": indexer.strides[-1] * planes,
-        "offset": -span.start * planes,
-        "n_scalars": len(span) * planes,
+        "batch_rank": indexer.shape.rank - 2,
+        "offset": 0,  # the kernel measures these two
+        "n_scalars": 0,
         "scalar": ord(_buffer_format(operand.dtype.kind, operand.dtype.itemsize // planes)),
     }
 
@@ -128,7 +123,7 @@ def through_numpy(
 
     @np.errstate(all="ignore")  # overflow gives infinity without a warning, as in the kernels
     def fill(*arrays: Array) -> None:
-        function(*[array.reshape(shape) for array, shape in zip(arrays, shapes, strict=True)])
+        function(*map(as_stack, arrays, shapes))
 
     return Routine(kernel, fill)
 

@@ -7,10 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from pyadept.backends.cpu.layout import has_whole_strides
+from pyadept.backends.cpu.layout import as_stack, has_whole_strides
 from pyadept.core.dtypes import Array, DType
 from pyadept.core.errors import SingularMatrixError
 from pyadept.core.operation import Plan, Stack
+from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import broadcast_shapes
 
 #: A box in the batch: one slice for each of its axes.
@@ -40,46 +41,54 @@ def stage(plan: Plan, fill: Callable[..., object], is_ready: Sequence[bool]) -> 
 
     `fill` takes one chunk of every operand and result, each shaped as a stack.
     """
-    stacks, n_inputs = (*plan.inputs, *plan.results), len(plan.inputs)
+    stacks, n_inputs, core_rank = (*plan.inputs, *plan.results), len(plan.inputs), plan.core_rank
+    shapes = [stack.stacked for stack in stacks]
     awkward = [k for k, ready in enumerate(is_ready) if not ready]
-    slice_bytes = [math.prod(s.stacked[-plan.core_rank :]) * s.dtype.itemsize for s in stacks]
-    # An input that is no larger than a chunk, or than one slice, is copied once for all chunks.
-    small = [
-        k
-        for k in awkward
-        if k < n_inputs
-        and stacks[k].shape.numel * stacks[k].dtype.itemsize <= max(CHUNK_BYTES, slice_bytes[k])
-    ]
-    large = [k for k in awkward if k not in small]
-    batch = broadcast_shapes({f"x{k}": s.stacked for k, s in enumerate(stacks)}, plan.core_rank)
-    item_bytes = sum(slice_bytes[k] for k in large if k > 0)
+
+    def slice_bytes(array: Array, k: int) -> int:
+        return math.prod(array.shape[-core_rank:]) * stacks[k].dtype.itemsize
+
+    def fill_through_copies(parts: Sequence[Array], copied: Sequence[int]) -> None:
+        clean = list(parts)
+        for k in copied:
+            if k < n_inputs:
+                clean[k] = clean_copy(parts[k], stacks[k].dtype, core_rank)
+            else:
+                clean[k] = np.empty(parts[k].shape, stacks[k].dtype)
+        fill(*clean)
+        for k in copied:
+            if k >= n_inputs:
+                parts[k][...] = clean[k]
 
     @np.errstate(all="ignore")
     def fill_in_chunks(*arrays: Array) -> None:
-        whole = [x.reshape(stack.stacked) for x, stack in zip(arrays, stacks, strict=True)]
-        for k in small:
-            whole[k] = clean_copy(whole[k], stacks[k].dtype, plan.core_rank)
+        whole = list(map(as_stack, arrays, shapes))
+        large = [k for k in awkward if whole[k].size * stacks[k].dtype.itemsize > CHUNK_BYTES]
         if not large:
+            fill_through_copies(whole, awkward)
+            return
+        # An input that is no larger than a chunk, or than one slice, is copied once for all chunks.
+        copied = []
+        for k in awkward:
+            is_one_slice = math.prod(whole[k].shape[:-core_rank]) == 1
+            if k < n_inputs and (k not in large or is_one_slice):
+                whole[k] = clean_copy(whole[k], stacks[k].dtype, core_rank)
+            else:
+                copied.append(k)
+        if not copied:
             fill(*whole)
             return
+
+        batch = broadcast_shapes({f"x{k}": Shape(x.shape) for k, x in enumerate(whole)}, core_rank)
+        matrix_bytes = slice_bytes(whole[0], 0)
+        item_bytes = sum(slice_bytes(whole[k], k) for k in copied if k > 0)
         # The solvers factor the first operand, and expm takes its powers, once in each chunk.
-        is_worth_sharing = slice_bytes[0] >= MIN_SHARED_BYTES
-        shared = shared_axes(whole[0], batch, plan.core_rank) if is_worth_sharing else []
-        for chunk in chunks_sharing(batch, shared, slice_bytes[0], item_bytes):
-            parts = [array[cuts_for(array, chunk, plan.core_rank)] for array in whole]
-            clean = list(parts)
-            for k in large:
-                if k < n_inputs:
-                    clean[k] = clean_copy(parts[k], stacks[k].dtype, plan.core_rank)
-                else:
-                    clean[k] = np.empty(parts[k].shape, stacks[k].dtype)
+        shared = shared_axes(whole[0], batch, core_rank) if matrix_bytes >= MIN_SHARED_BYTES else []
+        for chunk in chunks_sharing(batch, shared, matrix_bytes, item_bytes):
             try:
-                fill(*clean)
+                fill_through_copies([x[cuts_for(x, chunk, core_rank)] for x in whole], copied)
             except SingularMatrixError as error:
-                raise in_whole_stack(error, whole[0], chunk, plan.core_rank) from None
-            for k in large:
-                if k >= n_inputs:
-                    parts[k][...] = clean[k]
+                raise in_whole_stack(error, whole[0], chunk, core_rank) from None
 
     return fill_in_chunks
 
