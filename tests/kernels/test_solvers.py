@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyadept as ad
 from pyadept.backends.cpu import solvers
-from pyadept.backends.cpu.routine import Routine
+from pyadept.backends.cpu.routine import Routine, operands_of
 from pyadept.backends.cpu.systems import Systems
 from pyadept.core.operation import Operation
 from pyadept.definitions.solvers import plan_solve
@@ -251,9 +251,14 @@ def test_a_shared_matrix_that_needs_a_cast_is_factored_once(rng, own, shown, b_b
     counts = []
 
     def prepare_and_count(operands):
-        systems, (kernel, fill) = Systems(operands), solvers.prepare_solve(operands, "raise")
-        count = len(systems.batch) // systems.repeats
-        return Routine(kernel, lambda *arrays: (counts.append(count), fill(*arrays)))
+        kernel, fill = solvers.prepare_solve(operands, "raise")
+
+        def count_and_fill(*arrays):
+            systems = Systems(operands_of(*arrays))
+            counts.append(len(systems.batch) // systems.repeats)
+            fill(*arrays)
+
+        return Routine(kernel, count_and_fill)
 
     a, b = gaussian(rng, (*own, 48, 48), "float32"), rng.normal(size=(*b_batch, 48, 1))
     x = call(

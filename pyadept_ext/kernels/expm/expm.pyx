@@ -36,6 +36,9 @@ cdef class ExpmKernel(Kernel):
         if gemm is not None:
             self.gemm = <Gemm>PyCapsule_GetPointer(gemm, PyCapsule_GetName(gemm))
 
+    def set_repeats(self, repeats):
+        self.settings.repeats = repeats
+
     cpdef work(self, list storages, Ranges ranges):
         by_role = [None if k < 0 else storages[k] for k in self.position]
         a, t, e, exponential, derivative, report = by_role

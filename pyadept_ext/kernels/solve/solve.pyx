@@ -46,6 +46,10 @@ cdef class SolveKernel(Kernel):
     cdef public Settings settings
     cdef public object singular_error, pivot_error
 
+    def set_repeats(self, repeats):
+        if self.settings.repeats > 1:  # otherwise the pivots vary, and no matrix is used again
+            self.settings.repeats = repeats
+
     cpdef work(self, list storages, Ranges ranges):
         a, b, x = storages[0], storages[self.n_operands - 2], storages[self.n_operands - 1]
         pivots = storages[1] if self.n_operands == 4 else None
