@@ -44,4 +44,5 @@ MATMUL = Operation(
     derivative=MatmulRule,
     on_cuda="pyadept.backends.cuda.product:matmul",
     allows_longdouble=True,
+    free_axes="batch and long sides",
 )
