@@ -92,8 +92,6 @@ def _in_chunks(
     length: int,
     run: Callable[[Callable[[Chunk], None], Sequence[Chunk]], None],
 ) -> Routine:
-    batch = batch_of(operands).shape
-
     def fill(*arrays: Array) -> None:
         values = function(*arrays[:n_inputs])
         for k, value in enumerate(values if isinstance(values, tuple) else [values], n_inputs):
@@ -106,6 +104,9 @@ def _in_chunks(
             raise in_whole_stack(error, arrays[0], chunk, 2) from None
 
     def fill_all(*arrays: Array) -> None:
+        batch = arrays[-1].shape[:-2]
+        if math.prod(batch) <= length:
+            return fill(*arrays)
         run(partial(fill_chunk, arrays), list(chunks_of(batch, max(length, 1))))
 
-    return through_numpy(kernel, operands, fill if batch.numel <= length else fill_all)
+    return through_numpy(kernel, operands, fill_all)
