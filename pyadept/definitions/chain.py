@@ -152,6 +152,7 @@ FORWARDS, BACKWARDS = (
         prepare_recurrence,
         options={"backwards": backwards},
         derivative=RecurrenceRule,
+        free_axes="none",  # the lengths of `a` and `u` differ, and may be in two classes
     )
     for backwards in (False, True)
 )

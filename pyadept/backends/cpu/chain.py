@@ -5,11 +5,12 @@ Each product is a *link*. Stacks are arranged so that their chains run along axi
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import numpy as np
 
+from pyadept.backends.cpu.layout import as_stack
 from pyadept.backends.cpu.product import library_for, prepare_tiles
 from pyadept.backends.cpu.routine import Operand, Routine, operands_of, through_numpy
 from pyadept.backends.cpu.staging import CHUNK_BYTES, chunks_of, clean_copy, cuts_for
@@ -35,12 +36,12 @@ def prepare_cumulative_matmul(operands: Sequence[Operand], axis: int, side: str)
     elif operands[0].dtype == operands[-1].dtype:
         routine = _prepare_from_state(arranged, side)
     else:
-        prepare_chunk = cache(partial(_prepare_from_state, side=side))
+        prepare_chunk = lru_cache(8)(partial(_prepare_from_state, side=side))
         routine = Routine("chunks", partial(_cast_in_chunks, prepare_chunk))
-    shapes = [tuple(indexer.shape) for indexer in full]
+    shapes = [indexer.shape for indexer in full]
 
     def fill(*arrays: Array) -> None:
-        routine.fill(*[x.reshape(s).transpose(order) for x, s in zip(arrays, shapes, strict=True)])
+        routine.fill(*[x.transpose(order) for x in map(as_stack, arrays, shapes)])
 
     return Routine(routine.kernel, fill)
 
@@ -141,34 +142,36 @@ def _lies_step_by_step(a: Operand, after: Operand) -> bool:
 
 def _prepare_in_turns(links: Sequence[Operand], accumulates: bool) -> Routine:
     """Move groups of chains a step at a time, which reads their factors in the order of memory."""
-    *outer, n_chains, length = links[-1].indexer.shape[:-2]
-    n_threads = get_num_threads()
-    n_groups = n_threads * math.ceil(n_chains / (n_threads * MAX_CHAINS_IN_TURNS))
-    size = max(n_chains // n_groups, 1)  # the few chains left over make a last, small group
+    (n_chains, length), n_threads = links[-1].indexer.shape[-4:-2], get_num_threads()
 
-    def prepare_groups(count: int, size: int) -> Routine:
-        """Split the axis of the chains in two, which go before and after that of the steps."""
-        grouped = []
-        for dtype, indexer in links:
-            matrix = indexer.shape[-2:]
-            *rest, chain, step, row, column = indexer.broadcast_to(
-                (*outer, n_chains, length, *matrix)
-            ).strides
-            strides = (*rest, size * chain, step, chain, row, column)
-            grouped.append(Operand(dtype, Indexer((*outer, count, length, size, *matrix), strides)))
-        return prepare_tiles(grouped, size, length, accumulates)
-
-    n_whole, n_left = divmod(n_chains, size)
-    whole = prepare_groups(n_whole, size)
-    if not n_left:
-        return whole
-    last = prepare_groups(1, n_left)
+    # The kernel is prepared for one group, and finds the true groups in its arrays.
+    group = []
+    for dtype, indexer in links:
+        rank = indexer.shape.rank
+        swapped = (*range(rank - 4), rank - 3, rank - 4, rank - 2, rank - 1)
+        one = indexer.permute(swapped)[..., None, :, :, :, :] if rank > 3 else indexer[:, None]
+        group.append(Operand(dtype, one))
+    name, kernel = prepare_tiles(group, n_chains, length, accumulates)
 
     def fill(*arrays: Array) -> None:
-        whole.fill(*arrays)
-        last.fill(*[x[..., -n_left:, :, :, :] if x.ndim > 3 else x for x in arrays])
+        n_chains = arrays[-1].shape[-4]
+        n_groups = n_threads * math.ceil(n_chains / (n_threads * MAX_CHAINS_IN_TURNS))
+        size = max(n_chains // n_groups, 1)
+        n_left = n_chains % size  # these few make a last, small group
+        for start, stop, width in (0, n_chains - n_left, size), (-n_left, n_chains, n_left):
+            if width:
+                kernel.n_chains = width  # type: ignore[attr-defined]
+                kernel(*[_in_groups(x, slice(start, stop), width) for x in arrays])
 
-    return Routine(whole.kernel, fill)
+    return Routine(name, fill)
+
+
+def _in_groups(stack: Array, chains: slice, width: int) -> Array:
+    """Split the axis of the chains in two, which go before and after that of the steps."""
+    if stack.ndim == 3 or stack.shape[-4] == 1:
+        return stack[..., None, :, :]
+    stack = stack[..., chains, :, :, :]
+    return stack.reshape(*stack.shape[:-4], -1, width, *stack.shape[-3:]).swapaxes(-4, -3)
 
 
 def _multiply_in_order(accumulates: bool, left: Array, right: Array, products: Array) -> None:
