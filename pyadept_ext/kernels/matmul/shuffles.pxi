@@ -3,6 +3,10 @@
 # A row of such a matrix would leave most lanes empty. Instead whole matrices are loaded as they
 # lie in memory, and each lane computes one entry of C, picking its factors by shuffles.
 
+cdef enum:
+    STEPS_AHEAD = 32  # to prefetch. The processor alone is slow to follow masked loads
+
+
 cdef class ShuffleKernel(Kernel):
     """C = A·B, `together` products at a time.
 
@@ -33,23 +37,34 @@ cdef int shuffle_batch(
 ) except -1:
     cdef Py_ssize_t offsets[3]
     cdef Py_ssize_t count
+    cdef const real* left
+    cdef const real* right
+    cdef real* product
     cdef Items items = no_items()
     with nogil:
         while count := take_run(kernel, ranges, &items, kernel.count, offsets):
-            if kernel.operands[0].planes == 1:
-                shuffle_run(kernel, &a[offsets[0]], &b[offsets[1]], &c[offsets[2]], count, 1)
+            left, right, product = &a[offsets[0]], &b[offsets[1]], &c[offsets[2]]
+            if kernel.operands[0].planes == 2:
+                shuffle_run(kernel, left, right, product, count, kernel.n_terms, 2)
+            elif kernel.n_terms == 2:  # a literal count unrolls the sum
+                shuffle_run(kernel, left, right, product, count, 2, 1)
+            elif kernel.n_terms == 3:
+                shuffle_run(kernel, left, right, product, count, 3, 1)
+            elif kernel.n_terms == 4:
+                shuffle_run(kernel, left, right, product, count, 4, 1)
             else:
-                shuffle_run(kernel, &a[offsets[0]], &b[offsets[1]], &c[offsets[2]], count, 2)
+                shuffle_run(kernel, left, right, product, count, kernel.n_terms, 1)
     return 0
 
 
 cdef inline void shuffle_run(
-    ShuffleKernel kernel, const real* a, const real* b, real* c, Py_ssize_t count, int planes
+    ShuffleKernel kernel, const real* a, const real* b, real* c, Py_ssize_t count,
+    Py_ssize_t n_terms, int planes,
 ) noexcept nogil:
     """Multiply `count` evenly spaced pairs. The last few may not fill a pair of Packs."""
     cdef Py_ssize_t steps[3]
     cdef int reach[3]
-    cdef Py_ssize_t together, _, k, n_terms = kernel.n_terms
+    cdef Py_ssize_t together, _, k
     cdef const real* picks = <const real*>kernel.picks
     cdef const Matrices* operand
     while count:
@@ -62,6 +77,9 @@ cdef inline void shuffle_run(
                 + (operand.n_cols - 1) * operand.col_stride + planes
             )
         for _ in range(count // together):
+            for k in range(2):
+                prefetch(a + STEPS_AHEAD * steps[0] + k * width(c))
+                prefetch(b + STEPS_AHEAD * steps[1] + k * width(c))
             if reach[2] <= width(c):
                 multiply_by_shuffles(a, b, c, reach, picks, n_terms, planes, 1)
             else:
