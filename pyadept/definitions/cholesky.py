@@ -94,5 +94,10 @@ def cho_solve_operation(lower: bool, on_singular: OnSingular) -> Operation:
     """Return the solve that is given a Cholesky factor."""
     options = {"lower": lower, **singular_option(on_singular)}
     return Operation(
-        "cho_solve", plan_solve, prepare_cho_solve, options=options, derivative=CholeskySolveRule
+        "cho_solve",
+        plan_solve,
+        prepare_cho_solve,
+        options=options,
+        derivative=CholeskySolveRule,
+        free_axes="batch and long sides",
     )

@@ -124,7 +124,12 @@ def lu_solve_operation(on_singular: OnSingular) -> Operation:
     """Return the solve that is given the factors and the pivots."""
     options = singular_option(on_singular)
     return Operation(
-        "lu_solve", plan_lu_solve, prepare_lu_solve, options=options, derivative=LuSolveRule
+        "lu_solve",
+        plan_lu_solve,
+        prepare_lu_solve,
+        options=options,
+        derivative=LuSolveRule,
+        free_axes="batch and long sides",
     )
 
 

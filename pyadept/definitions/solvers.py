@@ -102,6 +102,7 @@ def solve_operation(on_singular: OnSingular) -> Operation:
         options=singular_option(on_singular),
         derivative=SolveRule,
         on_cuda="pyadept.backends.cuda.solvers:solve",
+        free_axes="batch and long sides",
     )
 
 
@@ -115,6 +116,7 @@ def triangular_operation(lower: bool, unit_diagonal: bool, on_singular: OnSingul
         solvers.prepare_solve_triangular,
         options=options,
         derivative=TriangularRule,
+        free_axes="batch and long sides",
     )
 
 

@@ -25,6 +25,7 @@ from pyadept.backends.cpu.systems import Diagonal, Steps, Systems
 from pyadept.core.errors import pivot_out_of_range
 from pyadept.core.indexer import Indexer
 from pyadept.core.singularity import MARGINS, OnSingular
+from pyadept_ext.cache import MAX_TABULATED
 
 #: Each matrix in lanes may serve this many columns in all. More fill a row's Packs just as well.
 MAX_COLS_IN_LANES = 64
@@ -85,6 +86,7 @@ def _prepare(operands: Sequence[Operand], steps: Steps) -> Routine:
     # A matrix that serves many items lies in rows. Their narrow B's can still fill the lanes.
     repeats, n_matrices = systems.repeats, len(systems.batch) // systems.repeats
     a_in_lanes = suits_lanes(a, n_matrices, n_cols) and repeats * n_cols <= MAX_COLS_IN_LANES
+    a_in_lanes &= n_matrices > 1 and n_cols <= MAX_TABULATED  # lanes cannot take a B that varies
     if not steps.factors and n <= MAX_READ_ONCE and n_cols * repeats <= a.lanes // 4:
         a_in_lanes = n_matrices >= a.lanes // 2
     x_in_lanes = a_in_lanes or n_cols < min(a.lanes, repeats)
