@@ -111,11 +111,10 @@ def make_call(LayoutCache new_results, LayoutCache into_out, route_for):
 
 cdef object types_key(out, tuple operands):
     """The types of the arguments. Most calls have no `out` and one type, which is quick to hash."""
-    first = type(operands[0])
     for operand in operands:
-        if out is not None or type(operand) is not first:
-            return (type(out), *map(type, operands))
-    return first
+        if out is not None or type(operand) is not type(operands[0]):
+            return tuple([type(argument) for argument in (out,) + operands])
+    return type(operands[0])
 
 
 cdef bint is_apart(out, tuple inputs) except -1:

@@ -53,7 +53,9 @@ cdef class Kernel:
     def __call__(self, *arrays):
         if len(arrays) != self.n_operands:
             raise TypeError(f"The kernel takes {self.n_operands} arrays, not {len(arrays)}.")
-        if read_batch(self, arrays) | read_long_sides(self, arrays):
+        read_batch(self, arrays)
+        read_long_sides(self, arrays)
+        if self.count == OUTDATED:
             divide_batch(self)
         cdef list storages = [None] * self.n_operands
         for position in range(self.n_operands):
@@ -104,6 +106,10 @@ cdef class Kernel:
 
 cdef int divide_batch(Kernel kernel) except -1:
     """Work out all that follows from the batch's sizes and strides: loops, ranges and threads."""
+    cdef Py_ssize_t repeats = n_inner_items(&kernel.axes, kernel.walk.n_shared)
+    if repeats != kernel.repeats:
+        kernel.set_repeats(repeats)
+        kernel.repeats = repeats
     merge_loops(&kernel.axes, &kernel.loops, kernel.n_operands)
     for position in range(kernel.n_operands):
         measure_storage(&kernel.operands[position], &kernel.loops, position)
@@ -118,11 +124,6 @@ cdef int divide_batch(Kernel kernel) except -1:
     kernel.range_length = min_range * <Py_ssize_t>ceil(length / min_range)
     cdef double n_ranges = ceil(<double>kernel.count / kernel.range_length)
     kernel.max_threads = <Py_ssize_t>min(n_ranges, nanoseconds / RANGE_NANOSECONDS)
-
-    cdef Py_ssize_t repeats = n_inner_items(&kernel.axes, walk.n_shared)
-    if repeats != kernel.repeats:
-        kernel.set_repeats(repeats)
-        kernel.repeats = repeats
     return 0
 
 

@@ -3,11 +3,13 @@
 # Matrices up to this size never change from call to call.
 cdef Py_ssize_t MAX_FIXED_SIDE = 8
 
+# A kernel's count, until its loops and ranges have caught up with a new size or stride.
+cdef Py_ssize_t OUTDATED = -1
 
-cdef bint read_batch(Kernel kernel, tuple arrays) except -1:
-    """Broadcast the arrays' batch axes into `kernel.axes`, and say whether those have changed."""
+
+cdef int read_batch(Kernel kernel, tuple arrays) except -1:
+    """Broadcast the arrays' batch axes into `kernel.axes`."""
     cdef Py_ssize_t loop, position, axis, size, stride
-    cdef bint has_changed = False
     cdef const Matrices* operand
     cdef cnp.ndarray array
     for loop in range(kernel.axes.depth):
@@ -21,18 +23,18 @@ cdef bint read_batch(Kernel kernel, tuple arrays) except -1:
                 if size != 1 and size != array.shape[axis]:
                     raise ValueError("A kernel was given arrays that do not broadcast.")
                 size, stride = array.shape[axis], in_scalars(array.strides[axis], operand)
-            has_changed |= update(&kernel.axes.strides[loop][position], stride)
-        has_changed |= update(&kernel.axes.sizes[loop], size)
-    return has_changed
+            update(kernel, &kernel.axes.strides[loop][position], stride)
+        update(kernel, &kernel.axes.sizes[loop], size)
+    return 0
 
 
-cdef bint read_long_sides(Kernel kernel, tuple arrays) except -1:
-    """Read the longer side of each oblong matrix, and say whether any has changed.
+cdef int read_long_sides(Kernel kernel, tuple arrays) except -1:
+    """Read the longer side of each oblong matrix.
 
     The array may be the matrix, its transpose or a vector. In each, that side is the longer axis.
     """
     cdef Py_ssize_t position, along, across
-    cdef bint has_changed = False, is_tall
+    cdef bint is_tall
     cdef Matrices* matrix
     cdef cnp.ndarray array
     for position in range(kernel.n_operands):
@@ -45,25 +47,23 @@ cdef bint read_long_sides(Kernel kernel, tuple arrays) except -1:
         if array.shape[along] < array.shape[across]:
             along, across = across, along
         is_tall = matrix.n_rows > matrix.n_cols
-        has_changed |= update(&matrix.n_rows if is_tall else &matrix.n_cols, array.shape[along])
-        has_changed |= update(
-            &matrix.row_stride if is_tall else &matrix.col_stride,
+        update(kernel, &matrix.n_rows if is_tall else &matrix.n_cols, array.shape[along])
+        update(
+            kernel, &matrix.row_stride if is_tall else &matrix.col_stride,
             in_scalars(array.strides[along], matrix),
         )
         if min(matrix.n_rows, matrix.n_cols) > 1:
-            has_changed |= update(
-                &matrix.col_stride if is_tall else &matrix.row_stride,
+            update(
+                kernel, &matrix.col_stride if is_tall else &matrix.row_stride,
                 in_scalars(array.strides[across], matrix),
             )
-    return has_changed
+    return 0
 
 
-cdef inline bint update(Py_ssize_t* field, Py_ssize_t value) noexcept:
-    """Write only a new value, since another thread may be reading the same one. Say if it was."""
-    if field[0] == value:
-        return False
-    field[0] = value
-    return True
+cdef inline void update(Kernel kernel, Py_ssize_t* field, Py_ssize_t value) noexcept:
+    """Write a size or a stride only if it is new, since another thread may be using the same."""
+    if field[0] != value:
+        field[0], kernel.count = value, OUTDATED
 
 
 cdef inline Py_ssize_t in_scalars(Py_ssize_t n_bytes, const Matrices* operand) noexcept:

@@ -22,10 +22,10 @@ def view_of(tensor, dict numpy_types):
     cdef cnp.dtype dtype = numpy_types[tensor.dtype]
     if tensor.is_neg() or (cnp.PyDataType_ISCOMPLEX(dtype) and tensor.is_conj()):
         tensor = tensor.resolve_conj().resolve_neg()
-    return view_at(tensor, tensor.data_ptr(), tensor.shape, tensor.stride(), dtype)
+    return view_at(tensor, tensor.data_ptr(), <tuple>tensor.shape, tensor.stride(), dtype)
 
 
-cdef view_at(owner, size_t address, shape, tuple strides, cnp.dtype dtype):
+cdef view_at(owner, size_t address, tuple shape, tuple strides, cnp.dtype dtype):
     """Return a view that keeps `owner` alive. The strides count elements."""
     cdef cnp.npy_intp sizes[64]
     cdef cnp.npy_intp steps[64]
@@ -34,8 +34,8 @@ cdef view_at(owner, size_t address, shape, tuple strides, cnp.dtype dtype):
         raise ValueError(f"The array has {rank} axes, and NumPy allows 64.")
     if len(shape) != rank:
         raise ValueError("The shape and the strides differ in length.")
-    for axis, size in enumerate(shape):
-        sizes[axis], steps[axis] = size, <cnp.npy_intp>strides[axis] * dtype.itemsize
+    for axis in range(rank):
+        sizes[axis], steps[axis] = shape[axis], <cnp.npy_intp>strides[axis] * dtype.itemsize
     if address == 0 and 0 not in shape:
         raise ValueError("The array has elements, but its memory has been freed.")
     Py_INCREF(dtype)  # the new array takes over one reference

@@ -1,7 +1,7 @@
 """One routine serves batches of many lengths, and gives what a routine for the exact one would."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -15,10 +15,10 @@ import pyadept as ad
 from pyadept import linalg
 from pyadept.backends.cpu import executor
 from pyadept.backends.cpu.routine import Routine
+from pyadept.backends.cpu.threads import share
 from pyadept.definitions.exponential import EXPM
 from pyadept.definitions.product import MATMUL
 from pyadept.dispatch.call import call
-from pyadept_ext.cache import LayoutCache
 from tests.kernels.test_common_rules import LAYOUTS
 from tests.operations import OPERATIONS, rows_with, several
 
@@ -40,37 +40,38 @@ layouts = st.sampled_from(["plain", "plain", "fortran", "reversed", "padded_rows
 
 @contextmanager
 def on_exact_routines():
-    """Run public functions on routines that were prepared just now, for the exact shapes."""
-    exact = LayoutCache(lambda operation, arrays: b"", executor._prepare)
-    modules = [m for name, m in vars(linalg).items() if getattr(m, "call", None) is call]
+    """Make the public functions prepare anew, for the exact shapes. Yield a list of their calls."""
+    calls = []
 
-    def run(operation, operands, out=None):
-        return exact.run(operation, tuple(map(np.asarray, operands)))
+    def run(operation, *arguments):
+        calls.append(operation.name)
+        return call(replace(operation, free_axes="none"), *arguments)
 
-    patches = [patch.object(module, "call", run) for module in modules]
-    try:
-        yield [each.start() for each in patches]
-    finally:
-        patch.stopall()
+    with ExitStack() as patches:
+        for module in vars(linalg).values():
+            if getattr(module, "call", None) is call:
+                patches.enter_context(patch.object(module, "call", run))
+        yield calls
 
 
 @contextmanager
 def noting_plans():
     """Yield a list that gets the limits of each routine that is prepared."""
-    noted, make_fill = [], executor._make_fill
+    noted, cut_to_least = [], executor.cut_to_least
 
-    def note(operation, plan, arrays, limits, *rest):
+    def note(arrays, limits):
         noted.append(limits)
-        return make_fill(operation, plan, arrays, limits, *rest)
+        return cut_to_least(arrays, limits)
 
-    with patch.object(executor, "_make_fill", note):
+    with patch.object(executor, "cut_to_least", note):
         yield noted
 
 
 def assert_as_if_exact(function, operands, to_the_bit=True):
     results = several(function(*operands))
-    with on_exact_routines(), noting_plans():
+    with on_exact_routines() as calls:
         expected = several(function(*operands))
+    assert calls
     for result, same in zip(results, expected, strict=True):
         if to_the_bit or same.dtype.kind == "i":
             assert_array_equal(result, same, strict=True)
@@ -120,13 +121,11 @@ def test_the_threads_follow_the_length_within_a_class(n_threads):
     n_threads(64)
     asked = []
 
-    def share(max_threads, is_long, work, storages, count, length):
+    def note(max_threads, is_long, work, storages, count, length):
         asked.append((count, max_threads, is_long, length))
-        executor_share(1, False, work, storages, count, length)
+        share(1, False, work, storages, count, length)
 
-    from pyadept.backends.cpu.routine import share as executor_share
-
-    with patch("pyadept.backends.cpu.routine.share", share):
+    with patch("pyadept.backends.cpu.routine.share", note):
         for free_axes in "batch", "none":
             operation = replace(MATMUL, free_axes=free_axes)
             for k in 1100, 2000, 1025:
@@ -158,6 +157,39 @@ def test_a_product_with_a_long_side(lengths, shapes, sides, layout, dtype):
         assert_array_equal(ad.matmul(a, b), expected, strict=True)
         if expected.ndim:
             assert_array_equal(ad.matmul(a, b, out=LAYOUTS[layout[2]](0 * expected)), expected)
+
+
+@pytest.mark.parametrize("name", ["solve", "solve_triangular", "lu_solve", "cho_solve"])
+@given(
+    lengths=st.integers(5, 100).flatmap(lambda k: st.permutations([k, k + k // 2])),
+    batch=st.sampled_from([(), (20,)]),
+    n=st.sampled_from([1, 3, 8, 9, 32]),
+    layout=st.sampled_from(["plain", "column_major"]),
+)
+@settings(max_examples=20)
+def test_any_number_of_right_hand_sides(name, lengths, batch, n, layout):
+    row = OPERATIONS[name]
+    for k in lengths:
+        *rest, b = row.operands(np.random.default_rng(k), [batch, batch], n=n, k=k)
+        rest[0] += 4 * np.eye(n)
+        assert_as_if_exact(row.function, [*rest, LAYOUTS[layout](b)])
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (ad.matmul, lambda k: [(k, 3), (3, 3)]),
+        (ad.matmul, lambda k: [(6, 20, k), (k,)]),
+        (linalg.solve, lambda k: [(3, 3), (3, k)]),
+        (linalg.cumulative_matmul, lambda k: [(k, 3, 3)]),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["f8", ">f8"])
+def test_a_new_side_in_a_known_class_is_not_planned(function, shapes, dtype, rng):
+    function(*[rng.random(shape).astype(dtype) for shape in shapes(700)])
+    with noting_plans() as planned:
+        function(*[rng.random(shape).astype(dtype) for shape in shapes(901)])
+    assert planned == []
 
 
 @given(

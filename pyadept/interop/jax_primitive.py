@@ -55,8 +55,7 @@ def _at_once(*arrays: Value, operation: Operation) -> list[Value]:
     results = several(call(operation, tuple(map(host_memory, arrays))))
     # As with JAX's own functions, a result stays on a device that the user chose for an operand.
     chosen = (x.device for x in arrays if getattr(x, "committed", False) and len(x.devices()) == 1)
-    device = next(chosen, None)
-    return [jax.device_put(x, device) for x in results]
+    return list(jax.device_put(results, next(chosen, None)))
 
 
 def _shapes_only(*inputs: Value, operation: Operation) -> list[Value]:

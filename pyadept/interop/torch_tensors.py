@@ -79,10 +79,10 @@ def _run(operation: Operation, tensors: Sequence[Tensor]) -> Any:
 
 def _any_tracked(operands: Sequence[object]) -> bool:
     """Say whether any operand needs a gradient or has a tangent."""
-    in_reverse, in_forward = is_grad_enabled(), forward_ad._current_level >= 0
-    for x in operands if in_reverse or in_forward else ():
+    in_forward = forward_ad._current_level >= 0
+    for x in operands:
         if isinstance(x, Tensor) and (
-            (in_reverse and x.requires_grad)
+            (x.requires_grad and is_grad_enabled())
             or (in_forward and forward_ad.unpack_dual(x).tangent is not None)
         ):
             return True

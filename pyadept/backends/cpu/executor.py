@@ -119,8 +119,8 @@ def _make_fill(
     ]
     if not all(is_ready):
         return stage(plan, lambda *chunk: _CHUNKS.run(operation, chunk), is_ready)
+    arrays = cut_to_least(arrays, limits)
     if limits:
-        arrays = cut_to_least(arrays, limits)
         plan = _plan(operation, arrays[:n_inputs])
     stacks = *plan.inputs, *plan.results
     operands = [*map(_operand, arrays, stacks), *map(_fresh, stacks[len(arrays) :])]
