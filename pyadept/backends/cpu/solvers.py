@@ -86,7 +86,7 @@ def _prepare(operands: Sequence[Operand], steps: Steps) -> Routine:
     # A matrix that serves many items lies in rows. Their narrow B's can still fill the lanes.
     repeats, n_matrices = systems.repeats, len(systems.batch) // systems.repeats
     a_in_lanes = suits_lanes(a, n_matrices, n_cols) and repeats * n_cols <= MAX_COLS_IN_LANES
-    a_in_lanes &= n_matrices > 1 and n_cols <= MAX_TABULATED  # lanes cannot take a B that varies
+    a_in_lanes &= n_matrices > 1
     if not steps.factors and n <= MAX_READ_ONCE and n_cols * repeats <= a.lanes // 4:
         a_in_lanes = n_matrices >= a.lanes // 2
     x_in_lanes = a_in_lanes or n_cols < min(a.lanes, repeats)
@@ -101,11 +101,12 @@ def _prepare(operands: Sequence[Operand], steps: Steps) -> Routine:
     nanoseconds = substituting + factoring / repeats
     arguments = kernel_arguments(operands, systems.batch, nanoseconds, min_range=min_range)
 
+    room = 2 * n_cols if n_cols > MAX_TABULATED else n_cols  # such a B may be wider in a later call
     settings = steps._asdict() | {
         "a_in_lanes": a_in_lanes,
         "x_in_lanes": x_in_lanes,
         "repeats": repeats,
-        "max_cols": n_cols if x_in_lanes else min(n_cols, _round_up(PASS_ENTRIES / n, a.lanes)),
+        "max_cols": room if x_in_lanes else min(n_cols, _round_up(PASS_ENTRIES / n, a.lanes)),
         "checks": steps.on_singular != "ignore",
         "margins": MARGINS._asdict(),
     }
