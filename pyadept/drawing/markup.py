@@ -1,7 +1,5 @@
 """Writing HTML and SVG elements, so that text in them stays text."""
 
-from html import escape
-
 
 class Markup(str):
     """A string that is HTML or SVG already. Any other string is text, and gets escaped."""
@@ -15,6 +13,8 @@ def tag(name: str, /, *children: str, **attributes: object) -> Markup:
     >>> print(tag("text", "a < b", font_size=11))
     <text font-size="11">a &lt; b</text>
     """
+    from html import escape  # only now, since it loads a table of all entities
+
     listed = ""
     for key, value in attributes.items():
         written = f"{value:.6g}" if isinstance(value, float) else str(value)

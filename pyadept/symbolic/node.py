@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
-from hashlib import blake2b
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -194,6 +193,8 @@ def _outcome(node: SymNode, *operands: Any) -> Any:
 
 
 def _fingerprint(node: SymNode, *operands: bytes) -> bytes:
+    from hashlib import blake2b  # only now, since it loads OpenSSL
+
     header = f"{node.name} {'' if node.name else exact_text(node.hint)} ".encode()
     return blake2b(header + b"".join(operands), digest_size=16).digest()
 
