@@ -1,7 +1,5 @@
 """LayoutCache: the fast path, which lets a repeated call skip all the planning in Python."""
 
-from collections import deque
-
 cimport cython
 cimport numpy as cnp
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -17,6 +15,30 @@ include "keys.pxi"
 cdef Py_ssize_t MAX_ENTRIES = 512
 
 cdef int n_caches = 0
+
+
+@cython.final
+cdef class Shelf:
+    """The routines for one key that no call is using. There are several only with threads."""
+
+    cdef object first  # kept apart, since a list would be allocated anew in each call
+    cdef list others
+
+    def __cinit__(self):
+        self.others = []
+
+    cdef object take(self):
+        """Return a routine, or None."""
+        with cython.critical_section(self):
+            routine, self.first = self.first, self.others.pop() if self.others else None
+        return routine
+
+    cdef int put(self, routine) except -1:
+        with cython.critical_section(self):
+            if self.first is not None:
+                self.others.append(self.first)
+            self.first = routine
+        return 0
 
 
 @cython.final
@@ -63,17 +85,14 @@ cdef class LayoutCache:
         """Borrow a routine and run it. Kernels change to fit their arrays, so none is shared."""
         cdef int n_threads = chosen_count()
         key = layout_key(arrays, sizes, limits, self.number, n_threads)
-        idle = routines.get(key)
-        if idle is None:
-            idle = keep(routines, key, deque())
-        try:
-            routine = idle.pop()
-        except IndexError:
-            routine = None
+        cdef Shelf shelf = routines.get(key)
+        if shelf is None:
+            shelf = keep(routines, key, Shelf())
+        routine = shelf.take()
         if routine is None:
             routine = self.prepare(operation, arrays, limits)
             if chosen_count() != n_threads:  # another thread has changed it meanwhile
-                idle = deque()
+                shelf = Shelf()
         fill, wanted = <tuple>routine
         cdef Py_ssize_t n_given = len(arrays)
         try:
@@ -81,7 +100,7 @@ cdef class LayoutCache:
                 arrays += (empty(shape, sizes, dtype),)
             fill(*arrays)
         finally:
-            idle.append(routine)
+            shelf.put(routine)
         return arrays[n_given] if len(arrays) == n_given + 1 else arrays[n_given:]
 
 
@@ -153,7 +172,7 @@ cdef object keep(dict entries, key, entry):
 cdef object empty(tuple shape, const Py_ssize_t* given_sizes, cnp.dtype dtype):
     """Allocate a result. In its shape, ~k stands for the size of the operands' axis k."""
     cdef cnp.npy_intp sizes[64]
-    cdef Py_ssize_t size
+    cdef Py_ssize_t axis, size
     if len(shape) > 64:
         raise ValueError(f"The result would have {len(shape)} axes, and NumPy allows 64.")
     for axis in range(len(shape)):

@@ -1,6 +1,8 @@
 """Takes ndarrays out of Tensors and puts results in. In Python that outlasts a small product."""
 
 from cpython.object cimport PyTypeObject
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 
 cdef extern from "Python.h":
@@ -17,16 +19,19 @@ def through_host_arrays(call, handle_class, host_class, as_array, otherwise):
     def call_on(operation, tuple operands, out):
         if out is not None:
             return otherwise(operation, operands, out)
-        cdef list arrays = list(operands)
+        cdef Py_ssize_t position
+        cdef tuple arrays = PyTuple_New(len(operands))
         for position in range(len(operands)):
             x = operands[position]
             if not isinstance(x, handle_class):
-                arrays[position] = as_array(x)
+                array = as_array(x)
             elif type(impl := x.impl) is host_class:
-                arrays[position] = impl.array
+                array = impl.array
             else:
                 return otherwise(operation, operands, out)
-        result = call(operation, tuple(arrays))
+            Py_INCREF(array)  # the tuple takes over one reference
+            PyTuple_SET_ITEM(arrays, position, array)
+        result = call(operation, arrays)
         if type(result) is tuple:
             return tuple([wrap(handle_class, host_class, array) for array in result])
         return wrap(handle_class, host_class, result)

@@ -10,6 +10,9 @@ cdef enum:
     MAX_AXES = MAX_ARRAYS * 64
     LAYOUT_FLAGS = cnp.NPY_ARRAY_ALIGNED | cnp.NPY_ARRAY_WRITEABLE
 
+# A stride may grow with a free size. Kernels read it from the array, so wide ones are all alike.
+cdef Py_ssize_t ANY_WIDE_STRIDE = PY_SSIZE_T_MAX
+
 
 cpdef Py_ssize_t least_in_class(Py_ssize_t size) noexcept:
     """Return the least size that shares a routine with this one, such as 513 for 700."""
@@ -54,12 +57,13 @@ cdef bytes layout_key(
 ):
     """All that a routine may depend on: threads, and the types, flags, sizes and strides.
 
-    Of a free size, the key holds the class, and the first axis that has the same size. So
-    (700, 3, 3) with (701, 3, 3) finds no routine, and gets its error from the planner. A wide
-    stride may grow with a free size, so the key holds only whether it leaves a gap.
+    An axis that may be free has four entries in place of two. The third is the first axis with the
+    same free size, so that (700, 3, 3) with (701, 3, 3) finds no routine, and gets its error from
+    the planner. The fourth says whether the axis leaves a gap.
     """
-    cdef Py_ssize_t key[2 + 2 * MAX_ARRAYS + 3 * MAX_AXES]
-    cdef Py_ssize_t length = 2, number = 0, axis, limit, size, stride, first_equal
+    cdef Py_ssize_t key[2 + 2 * MAX_ARRAYS + 4 * MAX_AXES]
+    cdef Py_ssize_t length = 2, number = 0, axis, size, stride
+    cdef bint is_free
     cdef cnp.ndarray array
     key[0], key[1] = cache_number, n_threads
     for array in arrays:
@@ -67,21 +71,30 @@ cdef bytes layout_key(
         key[length + 1] = (cnp.PyArray_FLAGS(array) & LAYOUT_FLAGS) << 8 | array.ndim
         length += 2
         for axis in range(array.ndim):
-            size, stride, first_equal = sizes[number], array.strides[axis], -1
-            limit = limits[number] if limits else FIXED
-            if limit != FIXED and size > limit:
-                first_equal = 0
-                while sizes[first_equal] != size:
-                    first_equal += 1
-                size = -least_in_class(size)  # the sign tells that a third entry follows
-            if limit != FIXED and is_wide(stride, cnp.PyArray_ITEMSIZE(array)):
-                stride = PY_SSIZE_T_MAX - is_dense(array, axis)  # no true stride is this large
-            key[length], key[length + 1], key[length + 2] = size, stride, first_equal
-            length, number = length + (2 if first_equal < 0 else 3), number + 1
+            size, stride = array.shape[axis], array.strides[axis]
+            if not limits or limits[number] == FIXED:
+                key[length], key[length + 1] = size, stride
+                length += 2
+            else:
+                is_free = size > limits[number]
+                key[length] = -(least_in_class(size) if is_free else size)  # no fixed size is < 0
+                key[length + 1] = ANY_WIDE_STRIDE if is_wide(stride, array) else stride
+                key[length + 2] = first_axis_of(size, sizes) if is_free else -1
+                key[length + 3] = is_dense(array, axis)
+                length += 4
+            number += 1
     return PyBytes_FromStringAndSize(<char*>key, length * sizeof(Py_ssize_t))
 
 
-cdef inline bint is_wide(Py_ssize_t stride, Py_ssize_t itemsize) noexcept:
+cdef inline Py_ssize_t first_axis_of(Py_ssize_t size, const Py_ssize_t* sizes) noexcept:
+    cdef Py_ssize_t number = 0
+    while sizes[number] != size:
+        number += 1
+    return number
+
+
+cdef inline bint is_wide(Py_ssize_t stride, cnp.ndarray array) noexcept:
+    cdef Py_ssize_t itemsize = cnp.PyArray_ITEMSIZE(array)
     return stride > MAX_TABULATED * itemsize and stride % itemsize == 0
 
 

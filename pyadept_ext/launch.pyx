@@ -57,6 +57,7 @@ cdef class Kernel:
         read_long_sides(self, arrays)
         if self.count == OUTDATED:
             divide_batch(self)
+        cdef Py_ssize_t position
         cdef list storages = [None] * self.n_operands
         for position in range(self.n_operands):
             storages[position] = Storage.of(arrays[position], &self.operands[position])
@@ -106,7 +107,7 @@ cdef class Kernel:
 
 cdef int divide_batch(Kernel kernel) except -1:
     """Work out all that follows from the batch's sizes and strides: loops, ranges and threads."""
-    cdef Py_ssize_t repeats = n_inner_items(&kernel.axes, kernel.walk.n_shared)
+    cdef Py_ssize_t position, repeats = n_inner_items(&kernel.axes, kernel.walk.n_shared)
     if repeats != kernel.repeats:
         kernel.set_repeats(repeats)
         kernel.repeats = repeats

@@ -1,4 +1,4 @@
-"""Makes an ndarray of a PyTorch tensor, in a fraction of the time that DLPack takes."""
+"""Makes ndarrays of PyTorch's tensors, in a fraction of the time that DLPack takes."""
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF, PyTypeObject
@@ -14,7 +14,26 @@ cdef extern from "numpy/arrayobject.h":
     )
 
 
-def view_of(tensor, dict numpy_types):
+def views_of(tuple plain_classes, dict numpy_types, as_array, operands):
+    """Return the operands as ndarrays, or None unless each tensor is a dense one in memory.
+
+    The first of the `plain_classes` is Tensor. `as_array` converts an operand of another kind.
+    """
+    arrays = []
+    for x in operands:
+        if type(x) in plain_classes and x.is_cpu:
+            try:
+                arrays.append(view_of(x, numpy_types))
+            except (KeyError, RuntimeError, ValueError):  # no such type, no strides, or no memory
+                return None
+        elif isinstance(x, plain_classes[0]):
+            return None
+        else:
+            arrays.append(as_array(x))
+    return tuple(arrays)
+
+
+cpdef view_of(tensor, dict numpy_types):
     """Return a writable view of a CPU tensor. Only a pending conjugation or negation makes a copy.
 
     `tensor.numpy()` would forbid `tensor.resize_` ever after.

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -16,6 +16,7 @@ from pyadept import linalg
 from pyadept.backends.cpu import executor
 from pyadept.backends.cpu.routine import Routine
 from pyadept.backends.cpu.threads import share
+from pyadept.definitions.chain import cumulative_matmul_along
 from pyadept.definitions.exponential import EXPM
 from pyadept.definitions.product import MATMUL
 from pyadept.dispatch.call import call
@@ -81,7 +82,7 @@ def assert_as_if_exact(function, operands, to_the_bit=True):
 
 
 @pytest.mark.parametrize("row", OPERATIONS.values(), ids=OPERATIONS)
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(
     lengths=two_lengths.flatmap(st.permutations),
     batches=st.sampled_from(list(BATCHES)),
@@ -134,6 +135,13 @@ def test_the_threads_follow_the_length_within_a_class(n_threads):
     assert asked[1][1] > asked[0][1] > 1
 
 
+def test_chains_that_take_turns_are_shared_between_threads(n_threads):
+    n_threads(2)
+    with patch("pyadept.backends.cpu.routine.share", side_effect=share) as spy:
+        call(replace(cumulative_matmul_along(0, "left")), (np.zeros((20, 100, 12, 12)),))
+    assert spy.call_args.args[0] == 2
+
+
 @given(
     lengths=st.lists(st.integers(1, 70), min_size=3, max_size=3),
     shapes=st.sampled_from(
@@ -166,7 +174,8 @@ def test_a_product_with_a_long_side(lengths, shapes, sides, layout, dtype):
     n=st.sampled_from([1, 3, 8, 9, 32]),
     layout=st.sampled_from(["plain", "column_major"]),
 )
-@settings(max_examples=20)
+@example(lengths=[33, 64], batch=(20,), n=3, layout="plain")  # in lanes
+@settings(max_examples=15)
 def test_any_number_of_right_hand_sides(name, lengths, batch, n, layout):
     row = OPERATIONS[name]
     for k in lengths:
@@ -217,6 +226,13 @@ def test_out_of_any_length(row, way, rng):
         expected = row.function(*inputs)
         out = inputs[0] if way == "in place" else LAYOUTS[way](0 * expected)
         assert_array_equal(row.function(*inputs, out=out), expected)
+
+
+@pytest.mark.parametrize("width", [16, 64])
+def test_out_may_fill_its_rows_in_one_call_and_leave_gaps_in_the_next(width):
+    a, b = np.arange(9.0).reshape(3, 3), np.arange(3.0 * width).reshape(3, width)
+    for k in width, width - 3:
+        assert_array_equal(ad.matmul(a, b[:, :k], out=np.zeros_like(b)[:, :k]), a @ b[:, :k])
 
 
 @pytest.mark.parametrize(

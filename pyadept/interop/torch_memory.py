@@ -1,6 +1,6 @@
 """Runs an Operation on the memory of PyTorch's CPU tensors, with no copy and no gradient."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from pyadept.core.operation import Operation
 from pyadept.core.properties import Device, TensorProperties
 from pyadept.dispatch.call import call
 from pyadept.dispatch.operands import host_array
-from pyadept_ext.views import view_of
+from pyadept_ext.views import view_of, views_of
 
 #: The element types that both libraries have, which they call by the same names.
 TORCH_TYPES = {
@@ -22,7 +22,8 @@ TORCH_TYPES = {
 }
 NUMPY_TYPES = {dtype: np.dtype(numpy_type.name) for numpy_type, dtype in TORCH_TYPES.items()}
 
-PLAIN_CLASSES = (Tensor, torch.nn.Parameter)
+#: Returns operands as ndarrays, or None unless each tensor is a plain and dense one in memory.
+arrays_in = partial(views_of, (Tensor, torch.nn.Parameter), NUMPY_TYPES, host_array)
 
 
 def properties_of(x: Tensor) -> TensorProperties:
@@ -38,22 +39,6 @@ def properties_of(x: Tensor) -> TensorProperties:
             "tensors of the types that NumPy has: convert with x.to_dense() or x.float()."
         )
     return TensorProperties(x.shape, Device.CPU, NUMPY_TYPES[x.dtype])
-
-
-def arrays_in(operands: Sequence[Any]) -> tuple[Array, ...] | None:
-    """Return the operands as ndarrays, or None unless each tensor is a dense one in memory."""
-    arrays = []
-    for x in operands:
-        if type(x) in PLAIN_CLASSES and x.is_cpu:
-            try:
-                arrays.append(view_of(x, NUMPY_TYPES))
-            except (KeyError, RuntimeError, ValueError):  # no such type, no strides, or no memory
-                return None
-        elif isinstance(x, Tensor):
-            return None
-        else:
-            arrays.append(host_array(x))
-    return tuple(arrays)
 
 
 def compute(operation: Operation, arrays: tuple[Array, ...]) -> Any:

@@ -11,7 +11,6 @@ import array_api_compat.torch as xp
 import torch
 from torch import Tensor, is_grad_enabled
 from torch.autograd import forward_ad
-from torch.jit import is_tracing
 from torch.overrides import has_torch_function
 
 from pyadept.core.derivative import Framework, Rule
@@ -45,6 +44,7 @@ from pyadept.interop.torch_operators import (
 # PyTorch has no public way to do these things.
 _active_transforms = torch._C._functorch.get_interpreter_stack  # those of torch.func, or None
 _count_dispatch_modes = torch._C._len_torch_dispatch_stack  # its tracers are such modes
+_is_tracing = torch._C._is_tracing  # the public one takes four times as long
 _is_vectorized = torch._C._functorch.is_legacy_batchedtensor
 _below_autograd = torch._C._AutoDispatchBelowAutograd
 _set_forward_mode = forward_ad._set_fwd_grad_enabled
@@ -69,7 +69,7 @@ _PYTORCH = Framework(xp, call_on, Tensor.detach)
 
 def _is_recorded(operands: Sequence[object]) -> bool:
     """Say whether a tracer, a mode or a subclass is watching what happens to these tensors."""
-    return bool(_count_dispatch_modes() or has_torch_function(operands) or is_tracing())
+    return bool(_count_dispatch_modes() or has_torch_function(operands) or _is_tracing())
 
 
 def _run(operation: Operation, tensors: Sequence[Tensor]) -> Any:

@@ -37,7 +37,7 @@ def cut_to_least(arrays: Sequence[Array], limits: bytes) -> Sequence[Array]:
     for array in arrays:
         axes = zip(array.shape, islice(remaining, array.ndim), strict=True)
         cuts = [slice(least_in_class(n) if _is_free(n, limit) else n) for n, limit in axes]
-        corners.append(array[*cuts, ...])
+        corners.append(array[tuple(cuts)] if cuts else array)
     return corners
 
 

@@ -83,7 +83,7 @@ def kernel_arguments(
     ]
     n_whole, min_passes = 0, min_range
     for _, size, _ in reversed(axes):
-        if size == 0 or min_passes % size:
+        if min_passes == 1 or size == 0 or min_passes % size:
             break
         n_whole, min_passes = n_whole + 1, min_passes // size
     walk = {
