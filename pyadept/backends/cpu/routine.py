@@ -81,6 +81,7 @@ def kernel_arguments(
         (k, batch.shape[k], [own.strides[k] * x.planes * (batch.shape[k] != 1) for x, own in pairs])
         for k in batch.order
     ]
+    # Ranges of 16 items over axes (100, 8) are 2 passes over 1 whole axis.
     n_whole, min_passes = 0, min_range
     for _, size, _ in reversed(axes):
         if min_passes == 1 or size == 0 or min_passes % size:
