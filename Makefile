@@ -35,7 +35,7 @@ test-cuda12: kernels
 lint: kernels $(VENV)/group-test $(VENV)/group-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint pyadept_ext/*.pyx pyadept_ext/*.pxd \
+	PATH="$(BIN):$$PATH" cython-lint pyadept_ext/*.pyx pyadept_ext/*.px[di] \
 		pyadept_ext/kernels/*/*.pyx pyadept_ext/kernels/*/*.pxi
 	$(BIN)/mypy
 

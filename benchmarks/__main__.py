@@ -16,6 +16,7 @@ SUITES = (
     "logarithm",
     "derivative",
     "systems",
+    "calls",
     "interfaces",
     "frameworks",
     "jobs",
