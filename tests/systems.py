@@ -75,3 +75,24 @@ def backward_errors(a, x, b):
 
 def assert_solves(a, x, b):
     assert np.all(backward_errors(a, x, b) <= 2 + a.shape[-1] / 16)
+
+
+def wilkinson(n):
+    a = np.eye(n) - np.tri(n, k=-1)
+    a[:, -1] = 1
+    return a
+
+
+def growing_families(rng, n, dtype):
+    """Well-conditioned matrices of an even size, whose entries grow under partial pivoting."""
+    noisy = wilkinson(n) + np.tri(n, k=-1) * rng.uniform(0, 0.1, (n, n))
+    noisy[:, -2:] = rng.uniform(0.5, 1, (n, 2))
+    # Foster (1994): a Volterra equation by the trapezoidal rule, with k·h = 2/3.
+    foster = np.eye(n) * 2 / 3 - np.tri(n, k=-1) * 2 / 3
+    foster[0, 0], foster[1:, 0], foster[:, -1] = 1, -1 / 3, foster[:, -1] - 1 / 6
+    # Wright (1993): a boundary value problem by multiple shooting.
+    wright = np.eye(n) - np.kron(np.eye(n // 2, k=-1), [[0.95, 0.9], [0.9, 0.95]])
+    wright[:2, -2:] = np.eye(2)
+    families = np.array([wilkinson(n), noisy, foster, wright, np.linalg.qr(wilkinson(n)).Q])
+    phases = np.exp(1j * rng.uniform(0, 7, n)) if np.dtype(dtype).kind == "c" else 1
+    return (families * phases).astype(dtype)

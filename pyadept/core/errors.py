@@ -54,6 +54,22 @@ class NotPositiveDefiniteError(SingularMatrixError):
         )
 
 
+class UnstableFactorsError(SingularMatrixError):
+    """LU factors have grown too much to give a right solution. `index` is their place.
+
+    >>> print(UnstableFactorsError((2,)))  # doctest: +ELLIPSIS
+    Unstable LU factors at batch index (2,): ...
+    """
+
+    def __str__(self) -> str:
+        return (
+            f"Unstable LU factors{self.place}: their entries grew so much during elimination that "
+            "rounding has spoilt the solution. Pass the matrix itself to solve, which can exchange "
+            "columns too. Or use on_singular='nan' to mark it and go on, or on_singular='ignore' "
+            "to solve it all the same."
+        )
+
+
 def pivot_out_of_range(n: int, pivot: float) -> ValueError:
     """Build the error for a pivot that names no row of an n×n matrix."""
     return ValueError(

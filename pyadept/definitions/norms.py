@@ -7,6 +7,7 @@ import numpy as np
 from pyadept.backends.cpu.formulas import prepare_formula
 from pyadept.core.derivative import Framework, Value
 from pyadept.core.dtypes import floating, real_part
+from pyadept.core.norms import p_norm
 from pyadept.core.operation import Operation, Plan, Stack
 from pyadept.core.properties import TensorProperties
 from pyadept.core.shape_rules import matrix_size
@@ -24,7 +25,9 @@ def plan_matrix_norm(x: TensorProperties) -> Plan:
 
 
 def matrix_norm(framework: Framework, x: Value, ord: float | str) -> Value:
-    """Take three norms from our singular values, and the others from the framework."""
+    """Take three norms from our singular values, and the sums of entries from the framework."""
+    if ord == "fro":
+        return p_norm(framework.xp, x, axis=(-2, -1), keepdims=False, ord=2)
     if ord not in ("nuc", 2, -2) or 0 in x.shape[-2:]:
         return framework.xp.linalg.matrix_norm(x, ord=ord)
     values = framework.call(SVDVALS, (x,))

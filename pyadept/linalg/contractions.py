@@ -4,16 +4,20 @@ NumPy does the work for ndarrays and Tensors, and any other array's own library 
 """
 
 from collections.abc import Sequence
+from functools import partial, update_wrapper
 from typing import cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from pyadept.core.norms import p_norm
 from pyadept.linalg import portable
 from pyadept.linalg.kinds import Kind, Like
 from pyadept.linalg.namespaces import run_in_namespace
 from pyadept.ops.reductions import Axes
 from pyadept.tensor import Tensor
+
+_vector_norm = update_wrapper(partial(p_norm, np), np.linalg.vector_norm)  # errors use its name
 
 
 def vecdot(x1: Like[Kind], x2: Like[Kind], /, *, axis: int = -1) -> Kind:
@@ -95,12 +99,12 @@ def trace(x: Like[Kind], /, *, offset: int = 0, dtype: DTypeLike | None = None) 
 def vector_norm(
     x: Like[Kind], /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
 ) -> Kind:
-    """Return the `ord`-norm over some axes, or all.
+    """Return the `ord`-norm over some axes, or all. It overflows only if the norm itself does.
 
     >>> vector_norm([[3, 4], [5, 12]], axis=1)
     array([ 5., 13.])
     """
     result: Kind = run_in_namespace(
-        np.linalg.vector_norm, portable.vector_norm, x, axis=axis, keepdims=keepdims, ord=ord
+        _vector_norm, portable.vector_norm, x, axis=axis, keepdims=keepdims, ord=ord
     )
     return result

@@ -4,11 +4,14 @@ Each function leaves the arithmetic to `xp`, and makes up for where a library di
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.exceptions import AxisError
 
 from pyadept.core.errors import ShapeError, shape_mismatch
+from pyadept.core.norms import p_norm
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import broadcast_shapes
 from pyadept.core.view_rules import as_axes
@@ -82,16 +85,18 @@ def vector_norm(xp: Any, x: Any, axis: Any, keepdims: bool, ord: float) -> Any:
     x = as_type(xp, x, "float64") if _holds_integers(xp, x) else x
     x = xp.abs(x) if ord == 0 else x  # PyTorch warns when it counts complex entries
     if not axes:  # PyTorch would take that for all of them
-        return xp.linalg.vector_norm(x[..., None], axis=-1, ord=ord)
+        return p_norm(xp, x[..., None], axis=-1, keepdims=False, ord=ord)
     if 0 in x.shape and (ord >= 0 or all(x.shape[k] for k in axes)):
         return xp.sum(xp.abs(x), axis=axes, keepdims=keepdims)  # zeros, where a maximum would fail
     if not xp.__name__.endswith("dask.array"):
-        return xp.linalg.vector_norm(x, axis=axes, keepdims=keepdims, ord=ord)
+        return p_norm(xp, x, axis=axes, keepdims=keepdims, ord=ord)
+    from dask.array import reduction
+
     # Dask would merge the axes, which moves data between all the blocks. Take norms of norms.
-    for k in axes:
-        x = xp.linalg.vector_norm(x, axis=k, keepdims=True, ord=ord)
-        ord = ord or 1  # the 0-norm counts the nonzero entries, and counts add up
-    return x if keepdims else xp.squeeze(x, axis=axes)
+    # The 0-norm counts the nonzero entries, and counts add up.
+    of_block, of_norms = (partial(p_norm, np, ord=p) for p in (ord, ord or 1))
+    meta = np.empty(0, np.finfo(x.dtype).dtype)
+    return reduction(x, of_block, of_norms, axes, keepdims, meta.dtype, name="norm", meta=meta)
 
 
 def _multiply(xp: Any, product: Callable[..., Any], x1: Any, x2: Any, **options: Any) -> Any:

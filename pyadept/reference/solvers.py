@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyadept.core.dtypes import Array, floating
-from pyadept.core.errors import SingularMatrixError
+from pyadept.core.errors import SingularMatrixError, UnstableFactorsError
+from pyadept.core.growth import stored_growth_limit
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import solve_shapes, square_size
 from pyadept.core.slices import Pairing, for_each_slice
+from pyadept.reference.growth import growth, has_gone_wrong, order_of_columns, scale_into_range
 from pyadept.reference.scaling import sum_of_parts
 from pyadept.reference.singularity import is_singular
 
@@ -74,7 +76,11 @@ def lu_solve(factors: tuple[ArrayLike, ArrayLike], b: ArrayLike) -> Array:
     permuted = np.empty(shapes.solution, b.dtype)
 
     def exchange(pairing: Pairing, matrix: Array, right: Array) -> None:
-        if is_singular(matrix.astype(floating(lu.dtype, b.dtype))):
+        matrix, n = matrix.astype(floating(lu.dtype, b.dtype)), len(matrix)
+        product = (np.tril(matrix, -1) + np.eye(n)) @ np.triu(matrix)
+        if growth(product, matrix) > stored_growth_limit(n, matrix.dtype):
+            raise UnstableFactorsError(pairing.sources[0])
+        if is_singular(matrix):
             raise SingularMatrixError(pairing.sources[0])
         for k, pivot in enumerate(pivots[pairing.sources[0]]):
             right[[k, pivot]] = right[[pivot, k]]
@@ -92,11 +98,29 @@ def solve(a: ArrayLike, b: ArrayLike) -> Array:
     array([0.25, 0.5 ])
     """
     a, b = np.asarray(a), np.asarray(b)
-    return lu_solve(lu_factor(a.astype(floating(a.dtype, b.dtype))), b)
+    shapes = solve_shapes(Shape(a.shape), Shape(b.shape))
+    lu, pivots, order, scale = _factor_stably(a.astype(floating(a.dtype, b.dtype)))
+    x = lu_solve((lu, pivots), b.reshape(shapes.b) * scale)
+    places = np.broadcast_to(np.argsort(order)[..., None], x.shape)  # of the unknowns
+    return np.take_along_axis(x, places, axis=-2).reshape(shapes.result)
+
+
+def _factor_stably(a: Array) -> tuple[Array, Array, Array, Array]:
+    """Return the factors and pivots of scale·a[:, order], and then the order and the scale."""
+    lu, pivots = lu_factor(a)
+    order = np.broadcast_to(np.arange(a.shape[-1]), pivots.shape).copy()
+    scale = np.ones((*a.shape[:-2], 1, 1), lu.real.dtype)
+    for index in np.ndindex(a.shape[:-2]):
+        if has_gone_wrong(a[index], lu[index]):
+            scale[index] = scale_into_range(a[index])
+            scaled = a[index] * scale[index]
+            order[index] = order_of_columns(scaled)
+            lu[index], pivots[index] = lu_factor(scaled[:, order[index]])
+    return lu, pivots, order, scale
 
 
 def det(a: ArrayLike) -> Array:
-    """Multiply the diagonal of U. Each exchange of two rows changes the sign.
+    """Multiply the diagonal of U. Each exchange of two rows or columns changes the sign.
 
     >>> print(det([[1, 3], [2, 4]]))
     -2.0
@@ -117,6 +141,9 @@ def slogdet(a: ArrayLike) -> tuple[Array, Array]:
 
 
 def _signed_diagonal(a: ArrayLike) -> Array:
-    lu, pivots = lu_factor(a)
-    diagonal = np.linalg.diagonal(lu)
-    return np.where(pivots == np.arange(lu.shape[-1]), diagonal, -diagonal)
+    a = np.asarray(a)
+    lu, pivots, order, scale = _factor_stably(a.astype(floating(a.dtype)))
+    diagonal = np.linalg.diagonal(lu) / scale[..., 0]
+    overtaken = np.triu(order[..., :, None] > order[..., None, :]).sum(axis=-1)
+    exchanges = (pivots != np.arange(lu.shape[-1])) + overtaken
+    return np.where(exchanges % 2, -diagonal, diagonal)

@@ -9,7 +9,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 import pyadept as ad
 from tests.backends import LAYOUTS, host, on
 from tests.oracles import DTYPES, random_stack, roundoff
-from tests.systems import gaussian, singular_families, with_condition
+from tests.systems import (
+    backward_errors,
+    gaussian,
+    growing_families,
+    singular_families,
+    with_condition,
+)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -28,6 +34,25 @@ def test_vectors_empty_axes_and_broadcasting(device, shapes):
     a, b = (rng.standard_normal(shape) for shape in shapes.input_shapes)
     a += 9 * np.eye(a.shape[-1])
     assert_allclose(on(device, ad.linalg.solve, a, b), np.linalg.solve(a, b), 0, 1e-14, strict=True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [12, 32])
+def test_growth_costs_no_digits(device, rng, dtype, n):
+    a = gaussian(rng, (10, n, n), dtype)
+    a[::2] = growing_families(rng, n, dtype)
+    b = a @ gaussian(rng, (n, 2), dtype)
+    x = on(device, ad.linalg.solve, a, b)
+    assert backward_errors(a, x, b).max() < 4 + n / 4
+    assert_array_equal(x[1::2], on(device, ad.linalg.solve, a[1::2], b[1::2]))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_entries_at_the_ends_of_the_range(device, dtype):
+    sizes = np.array([np.finfo(dtype).max, 1, 8 * np.finfo(dtype).smallest_subnormal], dtype)
+    a = np.array([[1, 0.75], [-0.75, 1]], dtype) * sizes[:, None, None]
+    x = on(device, ad.linalg.solve, a, np.array([[0.25], [1]], dtype) * sizes[:, None, None])
+    assert_allclose(x[..., 0], [[-0.32, 0.76]] * 3, rtol=8 * roundoff(dtype))
 
 
 def test_rows_are_exchanged(device, rng):

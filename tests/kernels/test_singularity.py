@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from pyadept.backends.cpu.singularity import find_singular
 from pyadept.linalg import SingularMatrixError, lu_factor, solve, solve_triangular
 from pyadept.reference.singularity import is_singular
 from tests.systems import (
@@ -61,10 +60,9 @@ def test_growth_in_the_factors_does_not_make_a_matrix_singular():
     n, rng = 26, np.random.default_rng(0)
     a = np.tile(np.eye(n) - np.tri(n, k=-1), (50, 1, 1)).astype("float32")
     a[..., -2:] = rng.uniform(0.5, 1, (50, n, 2))
-    has_no_zero = lu_factor(a)[0].diagonal(axis1=1, axis2=2).all(axis=1)
     is_promised = np.linalg.cond(a) < 0.01 / np.finfo("float32").eps
-    assert (has_no_zero & is_promised).sum() > 10
-    assert not is_refused(a[has_no_zero & is_promised]).any()
+    assert is_promised.sum() > 10
+    assert not is_refused(a[is_promised]).any()
 
 
 @dtypes
@@ -85,7 +83,6 @@ def test_a_close_verdict_is_the_same_in_every_kernel(rng, dtype, n):
     assert_array_equal(is_refused(a[::-1].mT.copy().mT)[::-1], verdicts)
     assert_array_equal(is_refused(a, b_batch=(70, 1))[-1], verdicts)
     assert_array_equal(is_refused(a, through_factors), verdicts)
-    assert_array_equal(find_singular(lu), verdicts)
     assert_array_equal([is_singular(factors) for factors in lu], verdicts)
 
 

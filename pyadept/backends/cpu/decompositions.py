@@ -11,6 +11,7 @@ from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 from pyadept.core.dtypes import Array
 from pyadept.core.signs import fix_eigh, fix_svd, sign_weights
+from pyadept.reference.growth import scale_into_range
 
 #: The work on an m×n matrix is m·n·min(m, n) times one of these.
 ROTATING, REFLECTING = 16, 1
@@ -56,7 +57,7 @@ def prepare_qr(operands: Sequence[Operand], mode: Any) -> Routine:
     """Prepare Q and R. Our reflections are LAPACK's, so the signs are the same either way."""
     if suits_lanes(operands, REFLECTING):
         return in_lanes(orthogonal.QrKernel, operands, REFLECTING)
-    return prepare_lapack(partial(_where_finite, partial(np.linalg.qr, mode=mode)), operands)
+    return prepare_lapack(partial(_qr, mode), operands)
 
 
 def prepare_eig(operands: Sequence[Operand]) -> Routine:
@@ -97,6 +98,16 @@ def _eigh(a: Array) -> Any:
 
 def _svd(full_matrices: bool, a: Array) -> Any:
     return fix_svd(np, *np.linalg.svd(a, full_matrices))
+
+
+def _qr(mode: Any, a: Array) -> Any:
+    """LAPACK scales a huge or tiny matrix for the other decompositions, but not for this one."""
+    squares = np.vecdot(a, a).real.sum(axis=-1)
+    if squares.all() and np.isfinite(squares).all():
+        return np.linalg.qr(a, mode)
+    scale = scale_into_range(a)
+    q, r = _where_finite(partial(np.linalg.qr, mode=mode), a * scale)
+    return q, r * (1 / scale)
 
 
 def _where_finite(function: Callable[[Array], Any], a: Array, reads_lower: bool = False) -> Any:

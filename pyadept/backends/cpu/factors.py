@@ -15,10 +15,13 @@ from pyadept.backends.cpu.routine import (
     batch_of,
     blame_first,
     kernel_arguments,
+    operands_of,
     through_numpy,
 )
 from pyadept.backends.cpu.threads import get_num_threads
+from pyadept.core.dtypes import Array
 from pyadept.core.errors import NotPositiveDefiniteError
+from pyadept.core.growth import growth_limit
 from pyadept.core.singularity import OnNoValue
 
 #: Our own kernels take every matrix up to here, so that its bits never depend on its batch.
@@ -37,15 +40,31 @@ MAX_IN_LANES, MAX_PACKS_PER_LANE = 48, 300
 def prepare_lu_factor(operands: Sequence[Operand]) -> Routine:
     """Prepare P·a = L·U."""
     if operands[0].indexer.shape[-1] > MAX_IN_KERNELS:
-        return through_numpy("lapack", operands, lapack.factor_each)
+        return through_numpy("lapack", operands, partial(lapack.factor_each, _factor_in_kernel))
     return _prepare(solve.FactorKernel, operands)
+
+
+def _factor_in_kernel(*arrays: Array) -> None:
+    _prepare(solve.FactorKernel, operands_of(*arrays)).fill(*arrays)
 
 
 def prepare_determinant(operands: Sequence[Operand]) -> Routine:
     """Prepare the determinant or, if there are two results, its sign and its logarithm."""
     if _suits_lapack(operands):
-        return prepare_lapack(np.linalg.det if len(operands) == 2 else np.linalg.slogdet, operands)
-    return _prepare(solve.DeterminantKernel, operands)
+        function = lapack.det_each if len(operands) == 2 else lapack.slogdet_each
+        return prepare_lapack(partial(function, _slogdet_in_kernel), operands)
+    return _prepare_determinant(operands)
+
+
+def _prepare_determinant(operands: Sequence[Operand]) -> Routine:
+    limit = growth_limit(operands[0].indexer.shape[-1])
+    return _prepare(solve.DeterminantKernel, operands, max_growth=limit)
+
+
+def _slogdet_in_kernel(a: Array) -> tuple[Any, Any]:
+    sign, logarithm = np.empty((1, 1), a.dtype), np.empty((1, 1), a.real.dtype)
+    _prepare_determinant(operands_of(a, sign, logarithm)).fill(a, sign, logarithm)
+    return sign[0, 0], logarithm[0, 0]
 
 
 def prepare_cholesky(operands: Sequence[Operand], upper: bool, on_singular: OnNoValue) -> Routine:

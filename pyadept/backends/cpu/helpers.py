@@ -10,8 +10,8 @@ from pyadept_ext.ranges import Scheduler
 class Helpers:
     """A Scheduler and its threads, which start when first needed and sleep between jobs.
 
-    They are daemons, so that Python can exit while they work for a daemon caller. It would wait
-    for the threads of a ThreadPoolExecutor.
+    They are daemons, so that Python does not wait for the whole job of a daemon caller, as it
+    would with the threads of a ThreadPoolExecutor.
     """
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Helpers:
         if time.monotonic() < self._next_try:
             return False
         try:
-            Thread(target=self._serve, name=f"pyadept_{self._n_threads}", daemon=True).start()
+            Thread(target=self.serve, name=f"pyadept_{self._n_threads}", daemon=True).start()
         except RuntimeError:
             # The system has no thread to give. Ask ever more rarely, since each refusal leaks a
             # thread state in Python 3.11.
@@ -44,7 +44,8 @@ class Helpers:
         self._n_threads, self._pause = self._n_threads + 1, 0.0
         return True
 
-    def _serve(self) -> None:
+    def serve(self) -> None:
+        """Be a helper thread, for ever."""
         while True:
             self._wake_ups.get()
             self.scheduler.serve()

@@ -1,27 +1,33 @@
-"""Large factorizations and solves, one matrix at a time through LAPACK."""
+"""Large factorizations and solves, one matrix at a time through LAPACK.
 
-from functools import lru_cache
+LAPACK does not notice growth, overflow or a nearly singular matrix. So its work is probed, and the
+rare matrix that fails goes to our own kernel, which each function here takes as `in_kernel`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from pyadept.backends.cpu.singularity import find_singular
+from pyadept.backends.cpu import probes
 from pyadept.backends.cpu.staging import CHUNK_BYTES
 from pyadept.backends.cpu.systems import Diagonal, Steps, Systems
-from pyadept.core.dtypes import Array, DType
-from pyadept.core.errors import NotPositiveDefiniteError, pivot_out_of_range
+from pyadept.core.dtypes import Array, in_double
+from pyadept.core.errors import NotPositiveDefiniteError, SingularMatrixError, pivot_out_of_range
 from pyadept.core.lapack import lapack_function
 from pyadept.core.slices import source_of
 
-#: A matrix goes to the full test for singularity if a random probe puts its condition number above
-#: ε to this power. That is far from 1/ε, since a probe may fall short.
-SUSPECT_POWER = -0.6
+WITH_FACTORS = Steps(False, Diagonal.UNIT, Diagonal.OWN, "nan")
 
 
-def factor_each(a: Array, lu: Array, pivots: Array) -> None:
+def factor_each(in_kernel: Callable[..., None], a: Array, lu: Array, pivots: Array) -> None:
     """Fill the factors and the pivots of each matrix."""
     getrf = lapack_function("getrf", a)
     for index in np.ndindex(a.shape[:-2]):
         lu[index], pivots[index], _ = getrf(a[index])
+        if not probes.can_invert(lu[index].diagonal()):
+            in_kernel(a[index], lu[index], pivots[index])
 
 
 def cholesky_each(upper: bool, raises: bool, a: Array) -> Array:
@@ -40,81 +46,100 @@ def cholesky_each(upper: bool, raises: bool, a: Array) -> Array:
     return factors
 
 
-def solve_each(systems: Systems, steps: Steps, *arrays: Array) -> None:
+def slogdet_each(in_kernel: Callable[[Array], Any], a: Array) -> tuple[Array, Array]:
+    """Return each determinant's sign and logarithm, in double precision."""
+    signs, logarithms = in_double(np.ones(a.shape[:-2], a.dtype)), np.zeros(a.shape[:-2])
+    for index in np.ndindex(a.shape[:-2]) if a.size else ():
+        lu, pivots, _ = lapack_function("getrf", a)(a[index])
+        solve = partial(_substitute, WITH_FACTORS, lu, pivots)
+        if probes.can_invert(lu.diagonal()) and probes.probe(a[index], solve).is_stable:
+            diagonal = in_double(lu.diagonal()) * np.where(pivots == np.arange(len(lu)), 1, -1)
+            signs[index], logarithms[index] = np.sign(diagonal).prod(), np.log(abs(diagonal)).sum()
+        else:
+            signs[index], logarithms[index] = in_kernel(a[index])
+    return signs, logarithms
+
+
+def det_each(in_kernel: Callable[[Array], Any], a: Array) -> Array:
+    """Return the determinants."""
+    signs, logarithms = slogdet_each(in_kernel, a)
+    return np.asarray(signs * np.exp(logarithms))
+
+
+def solve_each(
+    in_kernel: Callable[..., Array], systems: Systems, steps: Steps, *arrays: Array
+) -> None:
     """Fill X. The right-hand sides that share a matrix are solved side by side, in groups."""
-    a, *pivots, b, x = arrays
+    *stacks, b, x = arrays
     batch, (n, n_cols) = systems.batch, b.shape[-2:]
     group = max(CHUNK_BYTES // (n * n_cols * b.itemsize), 1)
     # SciPy's LAPACK has threads of its own, which NumPy's would spin against. So it takes only
     # what NumPy's cannot do: work in single precision, keep factors, or look at a doubtful matrix.
-    suits_numpy = steps.factors and systems.repeats == 1 and np.finfo(a.dtype).bits == 64
+    suits_numpy = steps.factors and systems.repeats == 1 and np.finfo(x.dtype).bits == 64
     for first in range(0, len(batch), systems.repeats):
         index, end = systems.matrix_of(first), first + systems.repeats
+        given = [stack[index] for stack in stacks]  # the matrix, and its pivots if it has any
         if suits_numpy:
             item = batch.coords(first)
-            solved = _solve_with_numpy(steps, a[index], b[source_of(item, b.shape[:-2])])
+            solved = _solve_with_numpy(steps, given[0], b[source_of(item, b.shape[:-2])])
             if solved is not None:
                 x[item] = solved
                 continue
 
-        matrix, rows = _factors(steps, a[index], *(own[index][0] for own in pivots))
-        is_singular = _is_singular(steps, matrix)
-        if is_singular and steps.on_singular == "raise":
-            raise systems.singular_error(first)
+        matrix, rows = _factors(steps, *given)
+        is_trusted = _is_trusted(in_kernel, steps, given[0], matrix, rows)
         for start in range(first, end, group):
             coords = np.array([batch.coords(k) for k in range(start, min(start + group, end))])
             items = tuple(coords.T)  # one array of indices for each batch axis
-            if is_singular:
-                x[items] = np.nan
-                continue
             columns = np.empty((len(coords), n_cols, n), b.dtype)  # LAPACK is column-major
             columns[...] = b[source_of(items, b.shape[:-2])].mT
-            solved = _substitute(steps, matrix, rows, columns.reshape(-1, n).T)
+            sides = columns.reshape(-1, n).T
+            solved = _substitute(steps, matrix, rows, sides) if is_trusted else None
+            if solved is None or _has_overflowed(sides, solved):
+                try:
+                    solved = in_kernel(steps, *given, sides)
+                except SingularMatrixError as error:
+                    raise type(error)(index) from None
             x[items] = solved.T.reshape(columns.shape).mT
 
 
-@lru_cache(maxsize=8)
-def _probe(n: int, dtype: DType) -> Array:
-    """Return a right-hand side, and weights for its solution x. Both are random, but never change.
-
-    If `a` is nearly singular, x is huge and the terms of a·x cancel. In a·(weights·x) they do not.
-    """
-    rng, shape = np.random.default_rng(0), (2, n, 1)
-    return np.asarray(rng.choice([-1, 1], shape) * rng.uniform(1, 2, shape), dtype)
-
-
-def _is_suspect(weighted_product: Array) -> bool:
-    return not abs(weighted_product).max() < np.finfo(weighted_product.dtype).eps ** SUSPECT_POWER
-
-
 def _solve_with_numpy(steps: Steps, a: Array, b: Array) -> Array | None:
-    """Solve with NumPy, which keeps no factors. Return None if the matrix might be singular."""
-    probe, weights = _probe(len(a), a.dtype)
+    """Solve with NumPy, which keeps no factors. Return None if there is any doubt."""
     try:
-        x = np.linalg.solve(a, np.hstack([b, probe]))
+        x = np.linalg.solve(a, np.hstack([b, probes.right_side(a)]))
     except np.linalg.LinAlgError:
         return None
-    if steps.on_singular != "ignore" and _is_suspect(a @ (weights * x[:, -1:])):
-        return None
-    return x[:, :-1]
+    verdict = probes.judge(a, x[:, -1:], np.matmul)
+    is_suspect = verdict.is_nearly_singular and steps.on_singular != "ignore"
+    is_right = verdict.is_stable and not is_suspect and not _has_overflowed(b, x[:, :-1])
+    return x[:, :-1] if is_right else None
 
 
-def _is_singular(steps: Steps, a: Array) -> bool:
-    """Say whether factors or a triangle are singular. LAPACK refuses any zero pivot."""
-    if Diagonal.OWN in (steps.lower, steps.upper) and not a.diagonal().all():
-        return True
-    if Diagonal.UNUSED in (steps.lower, steps.upper) or steps.on_singular == "ignore":
+def _has_overflowed(b: Array, x: Array) -> bool:
+    """The first and the last unknown depend on all the others."""
+    is_wild = ~np.isfinite(x[:: len(x) - 1]).all(axis=0)
+    return bool(is_wild.any() and np.isfinite(b[:, is_wild]).all(axis=0).any())
+
+
+def _is_trusted(
+    in_kernel: Callable[..., Array], steps: Steps, a: Array, lu: Array, pivots: Array | None
+) -> bool:
+    """Say whether LAPACK may substitute with a triangle, or with the factors of `a`."""
+    if Diagonal.OWN in (steps.lower, steps.upper) and not probes.can_invert(lu.diagonal()):
         return False
-    from scipy.linalg import get_blas_funcs
-
-    # The full test copies the factors, which takes longer than a solve with them. So probe U first.
-    probe, weights = _probe(len(a), a.dtype)
-    x = _substitute(steps._replace(lower=Diagonal.UNUSED), a, None, probe.copy())
-    transposes = not a.flags.f_contiguous
-    product = get_blas_funcs("trmv", dtype=a.dtype)(
-        a.T if transposes else a, (weights * x)[:, 0], lower=transposes, trans=transposes
-    )
-    return _is_suspect(product) and bool(find_singular(a))
+    if pivots is None:
+        return True
+    if steps.factors:
+        verdict = probes.probe(a, partial(_substitute, steps, lu, pivots))
+        if not verdict.is_stable:
+            return False
+    if steps.on_singular == "ignore":
+        return True
+    if not (verdict.is_nearly_singular if steps.factors else probes.doubts_factors(lu)):
+        return True
+    # The kernel's full tests copy the factors, which takes longer than a solve with them.
+    zeros = np.zeros((len(lu), 1), lu.dtype)
+    return not np.isnan(in_kernel(WITH_FACTORS, lu, pivots[None], zeros)).any()
 
 
 def _factors(steps: Steps, a: Array, pivots: Array | None = None) -> tuple[Array, Array | None]:
@@ -125,7 +150,7 @@ def _factors(steps: Steps, a: Array, pivots: Array | None = None) -> tuple[Array
         wild = pivots[(pivots < 0) | (pivots >= len(a))]
         if wild.size:
             raise pivot_out_of_range(len(a), wild[0])
-        pivots = pivots.astype(np.int32)
+        pivots = pivots[0].astype(np.int32)
     return a, pivots
 
 
@@ -138,7 +163,7 @@ def _substitute(steps: Steps, a: Array, pivots: Array | None, columns: Array) ->
             return _substitute(other, a.T, None, _substitute(own, a, None, columns).conj()).conj()
         return _substitute(own, a, None, _substitute(other, a.T, None, columns.conj()).conj())
     if pivots is not None:
-        columns = lapack_function("laswp", a)(columns, pivots, overwrite_a=True)
+        columns = lapack_function("laswp", a)(columns, pivots)
     transposes = not a.flags.f_contiguous
     for is_lower, diagonal in ((True, steps.lower), (False, steps.upper)):
         if diagonal != Diagonal.UNUSED:
@@ -148,6 +173,6 @@ def _substitute(steps: Steps, a: Array, pivots: Array | None, columns: Array) ->
                 lower=is_lower != transposes,
                 trans=transposes,
                 unitdiag=diagonal == Diagonal.UNIT,
-                overwrite_b=True,
+                overwrite_b=pivots is not None,  # then they are a copy already
             )
     return columns

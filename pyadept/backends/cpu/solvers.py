@@ -19,10 +19,13 @@ from pyadept.backends.cpu.routine import (
     Routine,
     blame_first,
     kernel_arguments,
+    operands_of,
     through_numpy,
 )
 from pyadept.backends.cpu.systems import Diagonal, Steps, Systems
+from pyadept.core.dtypes import Array
 from pyadept.core.errors import pivot_out_of_range
+from pyadept.core.growth import growth_limit, stored_growth_limit
 from pyadept.core.indexer import Indexer
 from pyadept.core.singularity import MARGINS, OnSingular
 
@@ -73,15 +76,27 @@ def prepare_inv(operands: Sequence[Operand], on_singular: OnSingular) -> Routine
 
 
 def _prepare(operands: Sequence[Operand], steps: Steps) -> Routine:
-    a, (n, n_cols) = operands[0], operands[-1].indexer.shape[-2:]
-    systems = Systems(operands)
+    systems, (n, n_cols) = Systems(operands), operands[-1].indexer.shape[-2:]
     if n == 0 or len(systems.batch) == 0:
         return Routine("rows", lambda *arrays: None)
     if n_cols == 0:
         return _prepare_checks_only(operands[:-2], steps)
     if n > MAX_IN_KERNELS:
-        return through_numpy("lapack", operands, partial(lapack.solve_each, systems, steps))
+        solve_each = partial(lapack.solve_each, _solve_in_kernel, systems, steps)
+        return through_numpy("lapack", operands, solve_each)
+    return _prepare_kernel(operands, systems, steps)
 
+
+def _solve_in_kernel(steps: Steps, *arrays: Array) -> Array:
+    """Solve one system of any size, which LAPACK cannot be trusted with."""
+    x = np.empty(arrays[-1].shape, arrays[-1].dtype)
+    operands = operands_of(*arrays, x)
+    _prepare_kernel(operands, Systems(operands), steps).fill(*arrays, x)
+    return x
+
+
+def _prepare_kernel(operands: Sequence[Operand], systems: Systems, steps: Steps) -> Routine:
+    a, (n, n_cols) = operands[0], operands[-1].indexer.shape[-2:]
     # A matrix that serves many items lies in rows. Their narrow B's can still fill the lanes.
     repeats, n_matrices = systems.repeats, len(systems.batch) // systems.repeats
     a_in_lanes = suits_lanes(a, n_matrices, n_cols) and repeats * n_cols <= MAX_COLS_IN_LANES
@@ -106,6 +121,7 @@ def _prepare(operands: Sequence[Operand], steps: Steps) -> Routine:
         "max_cols": n_cols if x_in_lanes else min(n_cols, _round_up(PASS_ENTRIES / n, a.lanes)),
         "checks": steps.on_singular != "ignore",
         "margins": MARGINS._asdict(),
+        "max_growth": growth_limit(n) if steps.factors else stored_growth_limit(n, a.dtype),
     }
     fill = solve.SolveKernel(
         *arguments,

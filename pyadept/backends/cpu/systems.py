@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pyadept.backends.cpu.isa import solve
 from pyadept.backends.cpu.routine import Operand, batch_of
-from pyadept.core.errors import SingularMatrixError
+from pyadept.core.errors import SingularMatrixError, UnstableFactorsError
 from pyadept.core.singularity import OnSingular
 from pyadept.core.slices import source_of
 
@@ -42,6 +42,6 @@ class Systems:
         """Return the index of an item's matrix in its own stack."""
         return source_of(self.batch.coords(item), self.own_batch)
 
-    def singular_error(self, item: int) -> SingularMatrixError:
-        """Build the error for an item whose matrix is singular."""
-        return SingularMatrixError(self.matrix_of(item))
+    def singular_error(self, item: int, has_grown: bool) -> SingularMatrixError:
+        """Build the error for an item whose matrix is singular, or whose factors have grown."""
+        return (UnstableFactorsError if has_grown else SingularMatrixError)(self.matrix_of(item))

@@ -1,5 +1,6 @@
 """How many threads a call may use, and sharing a kernel's work between them."""
 
+import atexit
 import operator
 import os
 import sys
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 
 from pyadept.backends.cpu.cores import usable_cores
+from pyadept.backends.cpu.exiting import LastAtExit
 from pyadept.backends.cpu.helpers import Helpers
 from pyadept_ext.thread_count import choose_count, chosen_count, is_alone
 
@@ -72,6 +74,7 @@ def _helpers() -> Helpers:
 
 if sys.platform != "win32":  # which cannot fork
     os.register_at_fork(after_in_child=_helpers.cache_clear)  # a child inherits no threads
+atexit.register(LastAtExit().arm)
 
 
 def share(

@@ -7,6 +7,7 @@ from pyadept.backends.cuda.elementwise import from_host, to_host
 from pyadept.backends.cuda.launch import Grid, Walk, ceil_div, launch
 from pyadept.backends.cuda.source import Module
 from pyadept.core.errors import SingularMatrixError
+from pyadept.core.growth import GROWTH_PER_ROW
 from pyadept.core.singularity import MARGINS, OnSingular
 from pyadept.core.slices import source_of
 
@@ -14,6 +15,7 @@ from pyadept.core.slices import source_of
 MAX_SIZE = 32
 
 #: Scratch vectors for each system's multipliers and singularity test, as in singularity.cuh.
+#: One more holds the order of its unknowns.
 N_SPARE_VECTORS = 3
 
 
@@ -32,10 +34,10 @@ def solve(
     # A b with no columns still gets a strip, so that a singular matrix is found.
     strip_width = min(max(n_columns, 1), MAX_SIZE)
     n_strips, width = ceil_div(max(n_columns, 1), strip_width), n + strip_width
-    system_bytes = n * ((width | 1) + N_SPARE_VECTORS) * solution.dtype.itemsize
+    system_bytes = n * ((width | 1) + N_SPARE_VECTORS + 1) * solution.dtype.itemsize
     grid = Grid.of_teams(walk.n_items * n_strips, width, system_bytes)
     checks = on_singular != "ignore"
-    words = [*walk.words, n, n_columns, n_strips, strip_width, checks, *MARGINS]
+    words = [*walk.words, n, n_columns, n_strips, strip_width, checks, GROWTH_PER_ROW * n, *MARGINS]
     launch(Module("solve", solution.dtype), "solve", grid, words)
 
     if on_singular == "raise" and (flags := to_host(is_singular)).any():

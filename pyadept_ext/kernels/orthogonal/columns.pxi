@@ -31,16 +31,7 @@ cdef void scale_view(View[real] a, Pack[real] factor) noexcept nogil:
 
 
 cdef Pack[real] largest_entry(View[real] a) noexcept nogil:
-    """The largest real or imaginary part of each matrix, or NaN if one is not finite."""
-    cdef Pack[real] zero = splat(<real>0), largest = zero, poison = zero
-    cdef Number[real] x
-    cdef Py_ssize_t i, j
-    for i in range(a.layout.n_rows):
-        for j in range(a.layout.n_cols):
-            x = entry(a, i, j)
-            largest = maximum(largest, maximum(magnitude(x.re), magnitude(x.im)))
-            poison = poison + multiply_add(x.re, zero, x.im * zero)  # 0·∞ and 0·NaN are NaN
-    return largest + poison
+    return largest_part(specialised(a.layout, True, a.layout.planes), a.start)
 
 
 cdef Pack[real] length_of(View[real] column) noexcept nogil:
@@ -71,15 +62,15 @@ cdef Pack[real] rescale(View[real] a, int exponent) noexcept nogil:
 
 cdef void undo_rescale(View[real] a, Pack[real] undo) noexcept nogil:
     """Multiply by 2**undo. Where that power is NaN, every entry becomes NaN."""
-    cdef Pack[real] third = truncate(where(is_finite(undo), undo, splat(<real>0)) / <real>3)
-    cdef Pack[real] first = power_of_two(third), last = power_of_two(undo - third - third)
-    cdef Number[real] scaled
+    cdef Pack[real] poison = undo * <real>0 + <real>1
+    cdef Number[real] x
     cdef Py_ssize_t i, j
-    last = where(is_finite(undo), last, undo)
+    undo = where(is_finite(undo), undo, splat(<real>0))
     for i in range(a.layout.n_rows):
         for j in range(a.layout.n_cols):
-            scaled = times_real(times_real(entry(a, i, j), first), first)
-            set_entry(a, i, j, times_real(scaled, last))
+            x = times_real(entry(a, i, j), poison)
+            x = make_number(times_power_of_two(x.re, undo), times_power_of_two(x.im, undo))
+            set_entry(a, i, j, x)
 
 
 cdef Number[real] fix_sign(View[real] column, const double[::1] weights) noexcept nogil:

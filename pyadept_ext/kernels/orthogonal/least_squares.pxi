@@ -100,13 +100,10 @@ cdef inline void store_rounded(
     """Store a block of doubles in a result of either precision."""
     cdef Layout layout = result.layout
     cdef Py_ssize_t offsets[MAX_WIDTH]
-    cdef Py_ssize_t lane, i, j, at
-    cdef Number[double] x
+    cdef Py_ssize_t i, j
+    cdef real* place
     find_offsets(kernel, operand, items, offsets)
     for i in range(layout.n_rows):
         for j in range(layout.n_cols):
-            x, at = entry(result, i, j), (i * layout.n_cols + j) * layout.planes
-            for lane in range(items.count):
-                storage[offsets[lane] + at] = x.re[lane]
-                if layout.planes == 2:
-                    storage[offsets[lane] + at + 1] = x.im[lane]
+            place = &storage[(i * layout.n_cols + j) * layout.planes]
+            store_entry(place, offsets, items.count, layout.planes, entry(result, i, j))

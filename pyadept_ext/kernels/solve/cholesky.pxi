@@ -56,7 +56,8 @@ cdef int cholesky_batch(
 
             fill(lower, layout.size, 0)
             load_items(kernel, 0, a, &items, layout, u)
-            is_indefinite = has_failed & has_finite_upper_triangle(layout, u)
+            keep_upper_triangle(layout, u)
+            is_indefinite = has_failed & is_finite(largest_part(layout, u))
             if any_lane(is_indefinite) and kernel.error is not None:
                 with gil:
                     raise kernel.error(first_chosen(&items, is_indefinite))
@@ -81,18 +82,17 @@ cdef inline Mask[real] find_rows(
 ) noexcept nogil:
     """Take a tile of rows at a time. All the earlier rows are subtracted from it in registers."""
     cdef Py_ssize_t k, pack, height, first = 0, n = layout.n_rows
-    cdef Py_ssize_t cols_per_pack = 1 if layout.in_lanes else width(u)
     cdef Mask[real] is_positive = ~no_lane(splat(<real>0))
     cdef Pack[real] pivot
     while first < n:
         height = next_tile_height(n - first, layout.planes)
-        for pack in range(first // cols_per_pack, layout.n_packs if first else 0):
+        for pack in range(first // cols_per_pack(layout, u), layout.n_packs if first else 0):
             substitute_tile(
                 &layout, lower, &layout, u + pack_at(layout, 0, pack), first, False, first, height
             )
         for k in range(first, first + height):
             prefetch_step(streams, k)
-            pivot = finish_row(layout, u, lower, k, first, k // cols_per_pack)
+            pivot = finish_row(layout, u, lower, k, first, k // cols_per_pack(layout, u))
             is_positive = is_positive & (pivot > <real>0) & is_finite(pivot)
         first += height
     return ~is_positive
@@ -130,17 +130,6 @@ cdef void keep_upper_triangle(Layout layout, real* a) noexcept nogil:
             entries = load_number(layout, a + pack_at(layout, i, pack))
             entries = choose(columns_of(layout, a, pack) < <real>i, zero, entries)
             store_number(layout, a + pack_at(layout, i, pack), entries)
-
-
-cdef Mask[real] has_finite_upper_triangle(Layout layout, real* a) noexcept nogil:
-    cdef Mask[real] is_wild = no_lane(splat(<real>0))
-    cdef Py_ssize_t k
-    keep_upper_triangle(layout, a)
-    for k in range(layout.planes * layout.n_rows * layout.n_packs):  # the planes' rows run on
-        is_wild = is_wild | ~is_finite(
-            load(a + pack_at(layout, k // layout.n_packs, k % layout.n_packs))
-        )
-    return ~anywhere(layout, is_wild)
 
 
 cdef inline void solve_with_cholesky(

@@ -1,4 +1,4 @@
-# The determinant: the product of U's diagonal, with a change of sign for each exchange of rows.
+# The determinant: the product of U's diagonal, with a change of sign for each exchange.
 
 cdef enum:
     LOG_TERMS = 11  # of the series in `logarithm`; the next is below 2**-56 of the first
@@ -8,6 +8,7 @@ cdef class DeterminantKernel(Kernel):
     """For operands A and its determinant; or for A, the sign and the logarithm of the size."""
 
     cdef public bint in_lanes
+    cdef public double max_growth
 
     cpdef work(self, list storages, Ranges ranges):
         a, first, last = storages[0], storages[1], storages[self.n_operands - 1]
@@ -23,22 +24,34 @@ cdef int determinant_batch(
     cdef const Matrices* given = &kernel.operands[0]
     cdef Layout layout = layout_for(given, kernel.in_lanes, given.n_cols, &a[0])
     cdef Slots[real] space
-    _owner = reserve_slots(&space, layout, 1, 1, 1)
-    cdef real* block = space.slots
+    _owner = reserve_slots(&space, layout, 1, 1, N_FACTOR_ROWS)
+    cdef Factors[real] factors = factors_in(&space)
+    cdef bint is_small = kernel.n_operands == 2 and 2 <= layout.n_rows <= 3
 
     cdef Stream streams[N_STREAMS]
     streams[1] = streams[2] = Stream(NULL, 0)
-    cdef Number[real] fraction
+    cdef Number[real] fraction, found = real_number(splat(<real>NAN))
     cdef Pack[real] exponent, size
+    cdef Py_ssize_t count
     cdef Items items = no_items()
     with nogil:
-        while take_items(ranges, &items, matrices_per_block(layout, block)):
-            streams[0] = stream_of(layout, load_items(kernel, 0, a, &items, layout, block), 1)
-            factor(&layout, block, space.rows, streams)
-            fraction = multiply_diagonal(layout, block, space.rows, &exponent)
+        while take_items(ranges, &items, matrices_per_block(layout, factors.lu)):
+            if is_small and (count := small_run(kernel, a, first, &items)):
+                items.count = count
+                continue
+            streams[0] = stream_of(layout, load_items(kernel, 0, a, &items, layout, factors.lu), 1)
+            if is_small:
+                found = small_determinant(layout, factors.lu)
+                if not any_lane(~is_finite(found.re)):
+                    store_numbers(kernel, 1, first, &items, found)
+                    continue
+
+            factor_stably(kernel, a, &items, &layout, &factors, kernel.max_growth, streams, ranges)
+            fraction = multiply_diagonal(layout, &factors, &exponent)
             if kernel.n_operands == 2:
                 fraction.re = times_power_of_two(fraction.re, exponent)
                 fraction.im = times_power_of_two(fraction.im, exponent)
+                fraction = choose(is_finite(found.re), found, fraction)
                 store_numbers(kernel, 1, first, &items, fraction)
             else:
                 size = root(plus_square(layout.planes, splat(<real>0), fraction))
@@ -48,18 +61,26 @@ cdef int determinant_batch(
 
 
 cdef inline Number[real] multiply_diagonal(
-    Layout layout, const real* lu, const real* pivots, Pack[real]* exponent
+    Layout layout, const Factors[real]* factors, Pack[real]* exponent
 ) noexcept nogil:
     """Return the determinant as fraction·2**exponent, in which form it cannot leave the range."""
     cdef Number[real] pivot, fraction = real_number(splat(<real>1))
     cdef Py_ssize_t k
-    exponent[0] = splat(<real>0)
+    exponent[0] = factors.shift * <real>-layout.n_rows if factors.is_redone else splat(<real>0)
     for k in range(layout.n_rows):
-        pivot = take_exponent(layout.planes, get_number(layout, lu, k, k), exponent)
-        pivot = choose(get_entry(layout, pivots, 0, k) == <real>k, pivot, negated(pivot))
+        pivot = take_exponent(layout.planes, get_number(layout, factors.lu, k, k), exponent)
+        pivot = negated_if_exchanged(layout, factors.pivots, k, pivot)
+        if factors.is_redone:
+            pivot = negated_if_exchanged(layout, factors.column_pivots, k, pivot)
         fraction = product_of(layout.planes, fraction, pivot)
         fraction = take_exponent(layout.planes, fraction, exponent)
     return make_number(fraction.re + <real>0, fraction.im + <real>0)  # −0 + 0 is +0
+
+
+cdef inline Number[real] negated_if_exchanged(
+    Layout layout, const real* pivots, Py_ssize_t k, Number[real] x
+) noexcept nogil:
+    return choose(get_entry(layout, pivots, 0, k) == <real>k, x, negated(x))
 
 
 cdef inline Number[real] take_exponent(
@@ -97,9 +118,5 @@ cdef inline void store_numbers(
 ) noexcept nogil:
     """Store one number for each item."""
     cdef Py_ssize_t offsets[MAX_WIDTH]
-    cdef Py_ssize_t lane
     find_offsets(kernel, operand, items, offsets)
-    for lane in range(items.count):
-        storage[offsets[lane]] = x.re[lane]
-        if kernel.operands[operand].planes == 2:
-            storage[offsets[lane] + 1] = x.im[lane]
+    store_entry(&storage[0], offsets, items.count, kernel.operands[operand].planes, x)

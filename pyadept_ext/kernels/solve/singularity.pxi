@@ -12,37 +12,6 @@ cdef enum:
     N_SPARE_VECTORS = 3  # that find_singular needs
 
 
-cdef class SingularKernel(Kernel):
-    """For operands LU and a flag: set the flag to 1 if the matrix is singular, and else to 0."""
-
-    cdef public Margins margins
-
-    cpdef work(self, list storages, Ranges ranges):
-        lu, flags = storages
-        if self.operands[0].scalar == b"d":
-            flag_batch[double](self, lu, flags, ranges)
-        else:
-            flag_batch[float](self, lu, flags, ranges)
-
-
-cdef int flag_batch(
-    SingularKernel kernel, const real[::1] lu, int[::1] flags, Ranges ranges
-) except -1:
-    cdef Layout layout = layout_for(&kernel.operands[0], False, kernel.operands[0].n_cols, &lu[0])
-    cdef Slots[real] space, spare
-    _owner = reserve_slots(&space, layout, 1, 1, 0)
-    _spare_owner = reserve_slots(&spare, vector_layout(layout), 1, N_SPARE_VECTORS, 0)
-    cdef Py_ssize_t offset
-    cdef Items items = no_items()
-    with nogil:
-        while take_items(ranges, &items, 1):
-            load_items(kernel, 0, lu, &items, layout, space.slots)
-            find_offsets(kernel, 1, &items, &offset)
-            is_singular = find_singular(&layout, space.slots, &kernel.margins, spare.slots)
-            flags[offset] = any_lane(is_singular)
-    return 0
-
-
 cdef inline Layout vector_layout(Layout layout) noexcept nogil:
     return make_layout(True, layout.n_rows, 1, layout.planes, layout.pack_stride)
 
@@ -199,20 +168,19 @@ cdef inline void one_term_of_product(
         total = get_number(vector, term, i, 0)
         for j in range(i):
             entry, known = get_number(layout, lu, i, j), get_number(vector, term, j, 0)
-            total = minus_product(planes, total, entry, make_number(-known.re, -known.im))
+            total = minus_product(planes, total, entry, negated(known))
         store_number(vector, term + entry_at(vector, i, 0), total)
 
 
 cdef inline void normalise(Layout vector, real* w) noexcept nogil:
     """Divide by the largest entry. One that has overflowed becomes 1."""
     cdef Pack[real] largest = splat(<real>0)
-    cdef Number[real] entry, one = make_number(splat(<real>1), splat(<real>0))
+    cdef Number[real] entry, one = real_number(splat(<real>1))
     cdef Py_ssize_t i
     for i in range(vector.n_rows):
         largest = maximum(entry_size(vector, w, i, 0), largest)
     for i in range(vector.n_rows):
-        entry = get_number(vector, w, i, 0)
-        entry = make_number(entry.re / largest, entry.im / largest)
+        entry = over_real(get_number(vector, w, i, 0), largest)
         entry = choose(is_finite(size_of(vector.planes, entry)), entry, one)
         store_number(vector, w + entry_at(vector, i, 0), entry)
 
@@ -231,6 +199,5 @@ cdef inline void store_conjugate(
     Layout vector, const real* y, Py_ssize_t i, Pack[real] divisor, Pack[real] factor, real* x
 ) noexcept nogil:
     """x[i] = conj(y[i]) / divisor · factor."""
-    cdef Number[real] entry = get_number(vector, y, i, 0)
-    entry = make_number(entry.re / divisor * factor, -entry.im / divisor * factor)
-    store_number(vector, x + entry_at(vector, i, 0), entry)
+    cdef Number[real] entry = conjugate(get_number(vector, y, i, 0))
+    put_number(vector, x, i, 0, times_real(over_real(entry, divisor), factor))

@@ -2,7 +2,12 @@
 
 include "../blocks/basics.pxi"
 include "../blocks/elimination.pxi"
+include "../blocks/entrywise.pxi"
+include "growth.pxi"
+include "pivoting.pxi"
 include "singularity.pxi"
+include "sides.pxi"
+include "small_determinant.pxi"
 include "determinant.pxi"
 include "cholesky.pxi"
 
@@ -16,8 +21,9 @@ cdef struct Settings:
     bint factors  # A becomes LU first
     Diagonal lower, upper
     bint is_cholesky  # the one triangle in use stands for its adjoint too
-    bint checks  # for singular matrices
+    bint checks  # for singular matrices, and for given factors that have grown
     Margins margins
+    double max_growth
     bint a_in_lanes, x_in_lanes
     Py_ssize_t repeats  # items in a row with the same A. In lanes, a range must not split them
     Py_ssize_t max_cols  # of B that are taken at a time
@@ -39,8 +45,8 @@ cdef class FactorKernel(Kernel):
 cdef class SolveKernel(Kernel):
     """A·X = B for operands A, B and X; or for LU, pivots, B and X.
 
-    The two errors are functions that build an exception, from an item and from a pivot. With no
-    `singular_error`, a singular matrix gives NaN.
+    The errors are functions that build an exception: from an item and whether its factors have
+    grown, and from a pivot. With no `singular_error`, a matrix that is refused gives NaN.
     """
 
     cdef public Settings settings
@@ -91,17 +97,18 @@ cdef int solve_batch(
     cdef Layout layout = layout_for(&kernel.operands[0], settings.a_in_lanes, right.n_rows, &a[0])
     cdef Layout x_layout = layout_for(right, settings.x_in_lanes, settings.max_cols, &a[0])
     cdef Slots[real] space, x_space, spare
-    _owner = reserve_slots(&space, layout, 1, 1, 1)
-    _x_owner = reserve_slots(&x_space, x_layout, 1, 1, 0)
+    _owner = reserve_slots(&space, layout, 1, 1, N_FACTOR_ROWS)
+    _x_owner = reserve_slots(&x_space, x_layout, 1, 1, 1)
     _spare_owner = reserve_slots(&spare, vector_layout(layout), 1, N_SPARE_VECTORS, 0)
     cdef real* block = space.slots
-    cdef real* pivots = space.rows
+    cdef Factors[real] factors = factors_in(&space)
 
     cdef real* b_places[MAX_WIDTH]
     cdef real* x_places[MAX_WIDTH]
     cdef Stream streams[N_STREAMS]
-    cdef Mask[real] is_singular
-    cdef Py_ssize_t turn, served_from = 0, served_until = 0  # by the matrices in the workspace
+    cdef Mask[real] is_grown, is_refused
+    cdef bint has_item_grown, checks_given_factors = settings.checks and kernel.n_operands == 4
+    cdef Py_ssize_t item, turn, served_from = 0, served_until = 0  # by the matrices in the workspace
 
     # With A in lanes, each lane holds one factored matrix, and a loop runs over the right-hand
     # sides that broadcast against it. With A in rows, they are taken a block of X at a time.
@@ -124,58 +131,32 @@ cdef int solve_batch(
                 if settings.factors:
                     streams[1] = stream_of(x_layout, b_places[0], 0)
                     streams[2] = stream_of(x_layout, x_places[0], 0)
-                    factor(&layout, block, pivots, streams)
+                    factor_stably(
+                        kernel, a, &items, &layout, &factors, settings.max_growth, streams, ranges
+                    )
                 elif kernel.n_operands == 4:
-                    load_pivots(kernel, narrow_pivots, wide_pivots, &items, layout, pivots)
-                is_singular = check_block(settings, &layout, block, spare.slots)
-                if any_lane(is_singular) and kernel.singular_error is not None:
+                    load_pivots(kernel, narrow_pivots, wide_pivots, &items, layout, factors.pivots)
+                is_grown = no_lane(load(block))
+                if checks_given_factors and settings.max_growth < INFINITY:
+                    is_grown = shows_growth(&layout, block, <real>settings.max_growth)
+                is_refused = is_grown | check_block(settings, &layout, block, spare.slots)
+                if any_lane(is_refused) and kernel.singular_error is not None:
+                    item = first_chosen(&items, is_refused)
+                    has_item_grown = is_grown[(item - items.start) // items.step]
                     with gil:
-                        raise kernel.singular_error(first_chosen(&items, is_singular))
+                        raise kernel.singular_error(item, has_item_grown)
+                if checks_given_factors:  # a pivot that has overflowed would give a plausible zero
+                    is_refused = is_refused | ~is_finite(largest_pivot(layout, block))
 
             for turn in range(items.step):
                 if turn:
                     move_to_item(kernel, b_operand, items.start + turn, &b_places[0])
                     move_to_item(kernel, x_operand, items.start + turn, &x_places[0])
                 solve_block(
-                    kernel, layout, block, pivots, is_singular, &b_places[0], &x_places[0],
-                    x_space.slots, ranges,
+                    kernel, layout, &factors, is_refused, &b_places[0], &x_places[0], &x_space,
+                    ranges,
                 )
     return 0
-
-
-cdef inline int solve_block(
-    SolveKernel kernel, Layout layout, real* a, real* pivots, Mask[real] is_singular,
-    real** b_places, real** x_places, real* x, Ranges ranges,
-) except -1 nogil:
-    """Solve for one block of right-hand sides. In rows, a wide B takes several passes."""
-    cdef const Settings* settings = &kernel.settings
-    cdef const Matrices* right = &kernel.operands[kernel.n_operands - 2]
-    cdef Layout x_layout
-    cdef Py_ssize_t n_left = right.n_cols
-    while True:
-        x_layout = layout_for(right, settings.x_in_lanes, min(n_left, settings.max_cols), x)
-        load_block(x_layout, right, <const real**>b_places, x)
-        if settings.factors:
-            solve_factored(layout, a, pivots, x_layout, x)
-        elif settings.is_cholesky:
-            solve_with_cholesky(layout, a, x_layout, x, settings.lower == OWN)
-        else:
-            if kernel.n_operands == 4:
-                apply_pivots(layout, pivots, x_layout, x, True)
-            if settings.lower != UNUSED:
-                substitute_forward(layout, a, x_layout, x, layout.n_rows, settings.lower == OWN)
-            if settings.upper != UNUSED:
-                substitute_backward(layout, a, x_layout, x, settings.upper == OWN)
-        if any_lane(is_singular):
-            overwrite(x_layout, x, is_singular, NAN)
-        store_block(x_layout, x, x_places, right.n_cols)
-
-        n_left -= x_layout.n_cols
-        if n_left == 0:
-            return 0
-        b_places[0] += x_layout.n_cols * right.col_stride
-        x_places[0] += x_layout.n_cols * right.planes
-        ranges.poll()
 
 
 cdef inline Mask[real] check_block(

@@ -1,37 +1,103 @@
-// Gaussian elimination with partial pivoting, for systems that fit in shared memory.
+// Gaussian elimination, for systems that fit in shared memory.
 //
 // Each thread owns one column of the augmented matrix [a | b], so it can swap and eliminate rows
 // without synchronising. A block holds several systems. A wide right-hand side b is cut into
 // strips, and each is solved as a system of its own.
+//
+// Where partial pivoting goes wrong, a second attempt pivots completely.
+// pyadept/reference/growth.py has the same steps, with their reasons.
 
 #include "singularity.cuh"
 #include "walk.cuh"
 
+constexpr Real UNDERFLOW_MARGIN = sizeof(Real) == 8 ? 0x1p-969 : 0x1p-102;
+constexpr Real ROOM_FOR_SUMS = 0x1p12;
+
 struct Arguments {
     Walk<4> walk;  // a, b, the solution, and a bool that says whether a is singular
-    Index n, n_columns, n_strips, strip_width, checks;
+    Index n, n_columns, n_strips, strip_width, checks, max_growth;
     Margins margins;
 };
 
-// The row, from k down, with the largest entry in column k. NaN wins, so it reaches the solution.
-__device__ int pivot_row(const T* system, int pitch, int n, int k) {
-    int best = k;
-    Real best_size = 0;
-    for (int i = k; i < n; ++i) {
-        T entry = system[i * pitch + k];
-        if (is_nan(entry)) return i;
-        Real size = size_of(entry);
-        if (size > best_size) best = i, best_size = size;
+// One system, as the thread of its column j sees it. All of a block's threads call these together.
+struct System {
+    T* entries;
+    int n, pitch, j;
+
+    __device__ T& at(int i, int k) const { return entries[i * pitch + k]; }
+    __device__ T& mine(int i) const { return at(i, j); }
+    __device__ T* spare() const { return entries + n * pitch; }
+    // The unknown that each column stands for. It lies after the spare vectors.
+    __device__ int* unknowns() const { return reinterpret_cast<int*>(spare() + N_SPARE_VECTORS * n); }
+
+    // The largest part in some rows of my column. NaN counts as infinite.
+    __device__ Real largest_of_mine(int first, int stop) const {
+        Real largest = 0;
+        for (int i = first; i < stop; ++i)
+            largest = fmax(largest, is_nan(mine(i)) ? 2 * LARGEST_REAL : largest_part(mine(i)));
+        return largest;
     }
-    return best;
-}
+
+    // The largest of the values that the threads of columns `first` to n − 1 offer, and its column.
+    __device__ Real largest_offer(Real offer, int first, int* column = nullptr) const {
+        __syncthreads();
+        if (j < n) spare()[j] = T{} + offer;
+        __syncthreads();
+        int best = first;
+        for (int k = first + 1; k < n; ++k)
+            if (real_part(spare()[k]) > real_part(spare()[best])) best = k;
+        if (column) *column = best;
+        return real_part(spare()[best]);
+    }
+
+    // Bring to place k the column with the largest entry left, relative to its size in a.
+    __device__ void exchange_columns(int k, bool is_wanted) const {
+        T* sizes = spare() + n;
+        Real size = j < n ? real_part(sizes[unknowns()[j]]) : 0;
+        int other;
+        largest_offer(is_wanted && size > 0 ? largest_of_mine(k, n) / size : 0, k, &other);
+        if (j < n) swap(at(j, k), at(j, other));  // for this one step thread j serves row j
+        if (j == 0) swap(unknowns()[k], unknowns()[other]);
+    }
+
+    // The row, from k down, with the largest entry in column k. NaN wins, to reach the solution.
+    __device__ int pivot_row(int k) const {
+        int best = k;
+        Real best_size = 0;
+        for (int i = k; i < n; ++i) {
+            if (is_nan(at(i, k))) return i;
+            if (size_of(at(i, k)) > best_size) best = i, best_size = size_of(at(i, k));
+        }
+        return best;
+    }
+
+    __device__ void clear_column(int k) const {
+        T* multipliers = spare();
+        __syncthreads();
+        int p = pivot_row(k);
+        T pivot = at(p, k);
+        // For this one step thread j serves row j, as it will be after the swap.
+        // Below a zero pivot all is zero already, and must not turn into NaN.
+        if (k < j && j < n) multipliers[j] = is_zero(pivot) ? T{} : at(j == p ? k : j, k) / pivot;
+        __syncthreads();
+        swap(mine(k), mine(p));
+        if (j < k) return;
+        T top = mine(k);
+        for (int i = k + 1; i < n; ++i)  // column k keeps the multipliers, which make L
+            mine(i) = j == k ? multipliers[i] : multiply_add(-multipliers[i], top, mine(i));
+    }
+
+    template <class Value> static __device__ void swap(Value& x, Value& y) {
+        Value kept = x;
+        x = y, y = kept;
+    }
+};
 
 KERNEL(solve, Arguments) {
     int n = args.n, width = n + args.strip_width, pitch = width | 1;
     int slot = threadIdx.x / width, j = threadIdx.x % width;
-    T* system = reinterpret_cast<T*>(shared_memory) + slot * n * (pitch + N_SPARE_VECTORS);
-    T* multipliers = system + n * pitch;
-    auto mine = [&](int i) -> T& { return system[i * pitch + j]; };
+    T* entries = reinterpret_cast<T*>(shared_memory) + slot * n * (pitch + N_SPARE_VECTORS + 1);
+    System system{entries, n, pitch, j};
 
     Index task = Index(blockIdx.x) * (blockDim.x / width) + slot;
     Index item = task / args.n_strips, strip = task % args.n_strips;
@@ -39,41 +105,48 @@ KERNEL(solve, Arguments) {
     // Spare threads repeat the last item, because every thread must reach every barrier.
     auto [a, b, solution, report] = args.walk[min(item, args.walk.n_items - 1)].operand;
     bool has_b = j >= n && b_column < args.n_columns && item < args.walk.n_items;
-    for (int i = 0; i < n; ++i) mine(i) = j < n ? a(i, j) : has_b ? b(i, b_column) : T{};
+    for (int i = 0; i < n; ++i) system.mine(i) = j < n ? a(i, j) : has_b ? b(i, b_column) : T{};
+    if (j < n) system.unknowns()[j] = j;
 
-    for (int k = 0; k < n; ++k) {
-        __syncthreads();
-        int p = pivot_row(system, pitch, n, k);
-        T pivot = system[p * pitch + k];
-        // For this one step thread j serves row j, as it will be after the swap.
-        // Below a zero pivot all is zero already, and must not turn into NaN.
-        if (k < j && j < n)
-            multipliers[j] = is_zero(pivot) ? T{} : system[(j == p ? k : j) * pitch + k] / pivot;
-        __syncthreads();
-        T top = mine(p);
-        mine(p) = mine(k);
-        mine(k) = top;
-        if (j < k) continue;
-        for (int i = k + 1; i < n; ++i)  // column k keeps the multipliers, which make L
-            mine(i) = j == k ? multipliers[i] : multiply_add(-multipliers[i], top, mine(i));
+    Real size = system.largest_of_mine(0, n), largest = system.largest_offer(size, 0);
+    for (int k = 0; k < n; ++k) system.clear_column(k);
+    Real size_in_u = system.largest_of_mine(0, min(j + 1, n));
+    bool is_tiny = 0 < largest && largest < UNDERFLOW_MARGIN;
+    bool has_grown = !isfinite(size_in_u) || size_in_u > size * args.max_growth;
+    bool has_failed = j < n && isfinite(largest) && (is_tiny || has_grown);
+
+    if (__syncthreads_or(has_failed)) {  // the block's other systems get the same bits again
+        has_failed = system.largest_offer(has_failed, 0) > 0;
+        Real scale = 1;
+        if (has_failed && is_tiny) scale = 4 / (EPSILON * EPSILON);
+        if (has_failed && !isfinite(largest * ROOM_FOR_SUMS)) scale = 1 / ROOM_FOR_SUMS;
+        for (int i = 0; i < n; ++i)
+            system.mine(i) = (j < n ? a(i, j) : has_b ? b(i, b_column) : T{}) * scale;
+        if (j < n) system.spare()[n + j] = T{} + size * scale;
+        for (int k = 0; k < n; ++k) {
+            __syncthreads();
+            system.exchange_columns(k, has_failed);
+            system.clear_column(k);
+        }
     }
-    __syncthreads();
 
     // One thread tests for singularity, and shares the answer through the first spare entry.
+    __syncthreads();
+    T* spare = system.spare();
     if (j == 0) {
-        Factors factors{system, pitch, n};
-        multipliers[0] = T{} + Real(args.checks && factors.is_singular(args.margins, multipliers));
+        Factors factors{entries, pitch, n};
+        spare[0] = T{} + Real(args.checks && factors.is_singular(args.margins, spare));
     }
     __syncthreads();
-    bool is_singular = !is_zero(multipliers[0]);
+    bool is_singular = !is_zero(spare[0]);
     if (j == 0 && strip == 0 && item < args.walk.n_items)
         *reinterpret_cast<bool*>(report.first) = is_singular;
     if (!has_b) return;
 
     for (int i = n - 1; i >= 0; --i) {
-        T rest = mine(i);
-        for (int k = i + 1; k < n; ++k) rest = multiply_add(-system[i * pitch + k], mine(k), rest);
-        mine(i) = rest / system[i * pitch + i];
-        solution(i, b_column) = is_singular ? not_a_number() : mine(i);
+        T rest = system.mine(i);
+        for (int k = i + 1; k < n; ++k) rest = multiply_add(-system.at(i, k), system.mine(k), rest);
+        system.mine(i) = rest / system.at(i, i);
+        solution(system.unknowns()[i], b_column) = is_singular ? not_a_number() : system.mine(i);
     }
 }

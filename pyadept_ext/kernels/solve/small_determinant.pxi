@@ -1,0 +1,90 @@
+# The determinants of 2×2 and 3×3 matrices, in registers.
+#
+# a·d − b·c is as accurate as elimination. The rule of Sarrus is not: near rank 1 its six products
+# cancel to second order. So a 3×3 matrix takes one step of elimination, and is then 2×2.
+
+cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcept nogil:
+    """Return the determinants, with NaN where a product may have overflowed or underflowed."""
+    cdef Number[real] rows[3][3]
+    cdef Number[real] multiplier, pivot, kept, left, right
+    cdef Mask[real] is_larger
+    cdef Pack[real] sign = splat(<real>1)
+    cdef Py_ssize_t i, j, planes = layout.planes, n = layout.n_rows, k = n - 2
+    for i in range(n):
+        for j in range(n):
+            rows[i][j] = get_number(layout, a, i, j)
+    if n == 3:
+        for i in range(1, 3):
+            is_larger = size_of(planes, rows[i][0]) > size_of(planes, rows[0][0])
+            sign = where(is_larger, -sign, sign)
+            for j in range(3):
+                kept = rows[0][j]
+                rows[0][j] = choose(is_larger, rows[i][j], kept)
+                rows[i][j] = choose(is_larger, kept, rows[i][j])
+        for i in range(1, 3):
+            multiplier = divide(planes, rows[i][0], rows[0][0])
+            for j in range(1, 3):
+                rows[i][j] = minus_product(planes, rows[i][j], multiplier, rows[0][j])
+
+    # Both products are rounded alike, so that equal rows give exactly zero.
+    left = product_of(planes, rows[k][k], rows[k + 1][k + 1])
+    right = product_of(planes, rows[k + 1][k], rows[k][k + 1])
+    cdef Number[real] result = make_number(left.re - right.re, left.im - right.im)
+    if n == 3:
+        pivot = times_real(rows[0][0], sign)
+        result = product_of(planes, pivot, result)
+    cdef Mask[real] is_in_range = is_finite(size_of(planes, result)) & (
+        size_of(planes, left) + size_of(planes, right) >= underflow_margin(a)
+    )
+    result = make_number(result.re + <real>0, result.im + <real>0)  # −0 + 0 is +0
+    return choose(is_in_range, result, real_number(splat(<real>NAN)))
+
+
+cdef Py_ssize_t small_run(
+    Kernel kernel, const real[::1] a, real[::1] result, const Items* items
+) noexcept nogil:
+    """Go straight from memory to results for as many whole blocks as allow it. Count the items."""
+    cdef Py_ssize_t source, target, n = kernel.operands[0].n_rows, planes = kernel.operands[0].planes
+    cdef Py_ssize_t step = kernel.inner_stride(0)
+    cdef Py_ssize_t count = min(items.remaining, kernel.run_length(items.start))
+    if not is_row_major(&kernel.operands[0]) or kernel.inner_stride(1) != planes:
+        return 0
+    kernel.locate(0, items.start, 1, &source)
+    kernel.locate(1, items.start, 1, &target)
+    if n == 2 and planes == 1:
+        return run_literal(&a[source], step, &result[target], count, 2, 1)
+    if n == 2:
+        return run_literal(&a[source], step, &result[target], count, 2, 2)
+    if planes == 1:
+        return run_literal(&a[source], step, &result[target], count, 3, 1)
+    return run_literal(&a[source], step, &result[target], count, 3, 2)
+
+
+cdef inline Py_ssize_t run_literal(
+    const real* a, Py_ssize_t step, real* result, Py_ssize_t count, int n, int planes
+) noexcept nogil:
+    cdef Pack[real] registers[2 * 3 * 3]
+    cdef real* block = <real*>&registers[0]
+    cdef const real* sources[MAX_WIDTH]
+    cdef int lane, square, w = width(a), n_scalars = n * n * planes
+    cdef Layout layout = make_layout(True, n, n, planes, w)
+    cdef Number[real] found
+    cdef Py_ssize_t done = 0
+    while done + w <= count:
+        for lane in range(w):
+            sources[lane] = a + (done + lane) * step
+        for square in range((n_scalars + w - 1) // w):
+            gather_square(
+                &sources[0], square * w, min(w, n_scalars - square * w), w,
+                block + square * w // planes * w, w, layout.plane_stride * (planes - 1),
+            )
+        found = small_determinant(layout, block)
+        if any_lane(found.re != found.re):
+            break
+        if planes == 1:
+            store(result + done, found.re)
+        else:
+            store(result + 2 * done, zip_low(found.re, found.im))
+            store(result + 2 * done + w, zip_high(found.re, found.im))
+        done += w
+    return done
