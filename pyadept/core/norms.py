@@ -7,17 +7,18 @@ import numpy as np
 
 from pyadept.core.derivative import Value
 
+_norm_in_range = np.errstate(over="raise", under="raise")(np.linalg.vector_norm)
+
 
 def p_norm(xp: Any, x: Value, *, axis: Any, keepdims: bool, ord: float) -> Value:
     """Return ``xp.linalg.vector_norm``, which is then out of range only if the norm itself is."""
-    if xp is np:  # NumPy can say when scaling is needed. A framework that traces cannot branch.
-        try:
-            with np.errstate(over="raise", under="raise"):
-                return np.linalg.vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
-        except FloatingPointError:
-            with np.errstate(all="ignore"):
-                return _scaled_norm(xp, x, axis, keepdims, ord)
-    return _scaled_norm(xp, x, axis, keepdims, ord)
+    if xp is not np:  # a framework that traces cannot branch on values
+        return _scaled_norm(xp, x, axis, keepdims, ord)
+    try:
+        return _norm_in_range(x, axis=axis, keepdims=keepdims, ord=ord)
+    except FloatingPointError:
+        with np.errstate(all="ignore"):
+            return _scaled_norm(xp, x, axis, keepdims, ord)
 
 
 def _scaled_norm(xp: Any, x: Value, axis: Any, keepdims: bool, ord: float) -> Value:

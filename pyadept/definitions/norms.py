@@ -27,7 +27,8 @@ def plan_matrix_norm(x: TensorProperties) -> Plan:
 def matrix_norm(framework: Framework, x: Value, ord: float | str) -> Value:
     """Take three norms from our singular values, and the sums of entries from the framework."""
     if ord == "fro":
-        return p_norm(framework.xp, x, axis=(-2, -1), keepdims=False, ord=2)
+        entries = framework.xp.reshape(x, (*x.shape[:-2], x.shape[-2] * x.shape[-1]))
+        return p_norm(framework.xp, entries, axis=-1, keepdims=False, ord=2)
     if ord not in ("nuc", 2, -2) or 0 in x.shape[-2:]:
         return framework.xp.linalg.matrix_norm(x, ord=ord)
     values = framework.call(SVDVALS, (x,))

@@ -2,7 +2,7 @@
 
 from functools import lru_cache, partial
 
-from pyadept.backends.cpu.formulas import prepare_formula
+from pyadept.backends.cpu.whole_powers import prepare_matrix_power, steps_to_power
 from pyadept.core.derivative import Framework, Value
 from pyadept.core.dtypes import promoted
 from pyadept.core.operation import Operation, Plan, Stack
@@ -19,17 +19,15 @@ def plan_matrix_power(n: int, x: TensorProperties) -> Plan:
 
 
 def matrix_power(framework: Framework, x: Value, n: int, on_singular: OnSingular) -> Value:
-    """Square once for each binary digit of n after the first: x⁵ is (x²)²·x, since 5 is 101."""
+    """Raise x, or its inverse, to a power by repeated squaring."""
     xp, call = framework.xp, framework.call
     if n == 0:  # selecting none of x keeps its shape, and gives it a gradient of zero
         return xp.where(xp.zeros_like(x, dtype=xp.bool), x, xp.eye(x.shape[-1], dtype=x.dtype))
     if n == 1:
         return xp.astype(x, x.dtype, copy=True)
     power = base = call(inv_operation(on_singular), (x,)) if n < 0 else x
-    for digit in f"{abs(n):b}"[1:]:
-        power = call(MATMUL, (power, power))
-        if digit == "1":
-            power = call(MATMUL, (power, base))
+    for is_square in steps_to_power(abs(n)):
+        power = call(MATMUL, (power, power if is_square else base))
     return power
 
 
@@ -39,7 +37,7 @@ def matrix_power_operation(n: int, on_singular: OnSingular) -> Operation:
     return Operation(
         "matrix_power",
         partial(plan_matrix_power, n),
-        partial(prepare_formula, matrix_power),
+        partial(prepare_matrix_power, matrix_power),
         options={"n": n, **singular_option(on_singular)},
         in_framework=partial(matrix_power, n=n, on_singular=on_singular),
     )

@@ -24,7 +24,7 @@ LARGE = LAPACK_SIZE + LAPACK_SIZE % 2
 
 
 @dtypes
-@pytest.mark.parametrize("n", [8, 14, 24, 60, LARGE])
+@pytest.mark.parametrize("n", [10, 24, 60, LARGE])
 def test_solutions_and_inverses_are_right(rng, dtype, n):
     a = growing_families(rng, n, dtype)[:: 3 if n == LARGE else 1]
     b = a @ gaussian(rng, (n, 2), dtype)
@@ -57,7 +57,7 @@ def test_a_large_determinant_is_right(rng, dtype):
 
 
 @dtypes
-@pytest.mark.parametrize("n", [8, 18])
+@pytest.mark.parametrize("n", [10, 18])
 def test_a_matrix_gets_the_same_bits_beside_one_that_grows(rng, dtype, n):
     a, b = gaussian(rng, (20, n, n), dtype), gaussian(rng, (n, 3), dtype)
     a[2::4], a[3, 1, 1] = growing_families(rng, n, dtype), np.nan

@@ -6,6 +6,10 @@ from typing import Any
 
 import numpy as np
 
+# The loops behind numpy.linalg. Its wrappers would compute single precision in double, and their
+# checks take longer than the eigenvalues of a small matrix.
+from numpy.linalg import _umath_linalg as loops
+
 from pyadept.backends.cpu.formulas import prepare_lapack
 from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
@@ -40,7 +44,7 @@ def prepare_eigh_by_jacobi(operands: Sequence[Operand]) -> Routine:
 
 def prepare_eigh_by_lapack(operands: Sequence[Operand]) -> Routine:
     """Prepare LAPACK's eigenvalues, which are accurate only beside the largest."""
-    function = _eigh if len(operands) == 3 else np.linalg.eigvalsh
+    function = _eigh if len(operands) == 3 else loops.eigvalsh_lo
     return prepare_lapack(partial(_where_finite, function, reads_lower=True), operands)
 
 
@@ -62,7 +66,7 @@ def prepare_qr(operands: Sequence[Operand], mode: Any) -> Routine:
 
 def prepare_eig(operands: Sequence[Operand]) -> Routine:
     """Prepare the eigenvalues, and the eigenvectors if there is a result for them."""
-    function: Any = np.linalg.eig if len(operands) == 3 else np.linalg.eigvals
+    function = loops.eig if len(operands) == 3 else loops.eigvals
     return prepare_lapack(partial(_where_finite, function), operands)
 
 
@@ -93,7 +97,7 @@ def _work(a: Operand, method: int) -> int:
 
 
 def _eigh(a: Array) -> Any:
-    return fix_eigh(np, *np.linalg.eigh(a))
+    return fix_eigh(np, *loops.eigh_lo(a))
 
 
 def _svd(full_matrices: bool, a: Array) -> Any:

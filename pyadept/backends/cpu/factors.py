@@ -36,6 +36,9 @@ MAX_IN_BATCH = 1024
 #: A larger block outgrows the cache, and a row of it fills the lanes well enough.
 MAX_IN_LANES, MAX_PACKS_PER_LANE = 48, 300
 
+#: Roughly what one core reads from the shared cache. It only cuts the batch into ranges.
+BYTES_PER_NANOSECOND = 50
+
 
 def prepare_lu_factor(operands: Sequence[Operand]) -> Routine:
     """Prepare P·a = L·U."""
@@ -57,8 +60,10 @@ def prepare_determinant(operands: Sequence[Operand]) -> Routine:
 
 
 def _prepare_determinant(operands: Sequence[Operand]) -> Routine:
-    limit = growth_limit(operands[0].indexer.shape[-1])
-    return _prepare(solve.DeterminantKernel, operands, max_growth=limit)
+    a, n = operands[0], operands[0].indexer.shape[-1]
+    is_small = len(operands) == 2 and 2 <= n <= 3  # then it goes about as fast as it is read
+    nanoseconds = n * n * a.dtype.itemsize / BYTES_PER_NANOSECOND if is_small else None
+    return _prepare(solve.DeterminantKernel, operands, nanoseconds, max_growth=growth_limit(n))
 
 
 def _slogdet_in_kernel(a: Array) -> tuple[Any, Any]:
@@ -87,10 +92,12 @@ def _suits_lapack(operands: Sequence[Operand]) -> bool:
     return not 0 < operands[0].indexer.shape[-1] <= (MAX_IN_BATCH if is_batch else MAX_IN_KERNELS)
 
 
-def _prepare(kernel: Callable[..., Any], operands: Sequence[Operand], **options: object) -> Routine:
+def _prepare(
+    kernel: Callable[..., Any], operands: Sequence[Operand], nanoseconds: float | None = None, **options: object
+) -> Routine:
     a, batch = operands[0], batch_of(operands)
     in_lanes = suits_lanes(a, len(batch), 0)
-    nanoseconds, block = factor_nanoseconds(a, in_lanes), a.lanes if in_lanes else 1
+    nanoseconds, block = nanoseconds or factor_nanoseconds(a, in_lanes), a.lanes if in_lanes else 1
     arguments = kernel_arguments(operands, batch, nanoseconds, min_range=block)
     fill = kernel(*arguments, in_lanes=in_lanes, **options)
     return Routine("lanes" if in_lanes else "rows", fill)

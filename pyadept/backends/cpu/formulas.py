@@ -61,7 +61,10 @@ def task_length(a: Operand, count: int) -> int:
 
 
 def side_by_side(work: Callable[[Chunk], None], chunks: Sequence[Chunk]) -> None:
-    """Share chunks between our threads, with BLAS held to one. Too few are left to its threads."""
+    """Share chunks between our threads, with BLAS held to one. Too few are left to its threads.
+
+    Each task sets that limit for itself, since MKL and OpenMP builds keep a count for each thread.
+    """
     n_threads = get_num_threads()
     if not 1 < n_threads <= len(chunks):
         return _in_turn(work, chunks)
@@ -71,8 +74,7 @@ def side_by_side(work: Callable[[Chunk], None], chunks: Sequence[Chunk]) -> None
         with one_blas_thread():
             work(chunks[number])
 
-    with one_blas_thread():
-        blame_first(partial(share, n_threads, True, run_tasks, task, len(chunks), 1))
+    blame_first(partial(share, n_threads, True, run_tasks, task, len(chunks), 1))
 
 
 def _in_turn(work: Callable[[Chunk], None], chunks: Sequence[Chunk]) -> None:

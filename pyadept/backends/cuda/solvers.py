@@ -7,7 +7,7 @@ from pyadept.backends.cuda.elementwise import from_host, to_host
 from pyadept.backends.cuda.launch import Grid, Walk, ceil_div, launch
 from pyadept.backends.cuda.source import Module
 from pyadept.core.errors import SingularMatrixError
-from pyadept.core.growth import GROWTH_PER_ROW
+from pyadept.core.growth import allowed_growth
 from pyadept.core.singularity import MARGINS, OnSingular
 from pyadept.core.slices import source_of
 
@@ -37,7 +37,7 @@ def solve(
     system_bytes = n * ((width | 1) + N_SPARE_VECTORS + 1) * solution.dtype.itemsize
     grid = Grid.of_teams(walk.n_items * n_strips, width, system_bytes)
     checks = on_singular != "ignore"
-    words = [*walk.words, n, n_columns, n_strips, strip_width, checks, GROWTH_PER_ROW * n, *MARGINS]
+    words = [*walk.words, n, n_columns, n_strips, strip_width, checks, allowed_growth(n), *MARGINS]
     launch(Module("solve", solution.dtype), "solve", grid, words)
 
     if on_singular == "raise" and (flags := to_host(is_singular)).any():

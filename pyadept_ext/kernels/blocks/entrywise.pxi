@@ -32,8 +32,8 @@ cdef inline Pack[real] shift_into_range(Pack[real] largest) noexcept nogil:
 
     Going further down than the sums need would lose the smallest entries of a graded matrix.
     """
-    cdef real margin = underflow_margin(<real*>NULL), up = -2 * log2(roundoff(<real*>NULL))
-    cdef Pack[real] shift = zero_or_one(largest < margin) * up
+    cdef real up = 2 * (DBL_MANT_DIG if real is double else FLT_MANT_DIG)
+    cdef Pack[real] shift = zero_or_one(largest < underflow_margin(<real*>NULL)) * up
     return where(is_finite(largest * <real>(1 << SUM_BITS)), shift, splat(-<real>SUM_BITS))
 
 

@@ -142,18 +142,22 @@ cdef int qr_batch(
         reserve_view(&spaces[3], &taus, 1, n_inner, given.planes),
     )
     cdef Pack[real] largest, shift
+    cdef bint is_shifted
     cdef Items items = no_items()
     with nogil:
         while take_items(ranges, &items, width(a.start)):
             load_view(kernel, 0, matrices, &items, a)
             largest = largest_entry(a)
             shift = shift_into_range(largest)  # a reflection's sums are larger than its results
-            if any_lane(shift != <real>0):
+            is_shifted = any_lane(shift != <real>0)
+            if is_shifted:
                 scale_view(a, power_of_two(shift))
             factor_qr(a, taus, q)
             for i in range(n_inner):
                 for j in range(given.n_cols):
-                    set_entry(r, i, j, times_real(entry(a, i, j), power_of_two(-shift)))
+                    set_entry(r, i, j, entry(a, i, j))
+            if is_shifted:
+                scale_view(r, power_of_two(-shift))
             store_view(kernel, 1, all_q, &items, q, largest)
             store_view(kernel, 2, all_r, &items, r, largest)
     return 0

@@ -17,79 +17,72 @@ cdef inline Pack[real] largest_in_columns(
     Layout layout, const real* a, Py_ssize_t pack, Py_ssize_t first, Py_ssize_t stop
 ) noexcept nogil:
     """The largest real or imaginary part in some rows of one column of Packs."""
-    cdef Pack[real] largest = splat(<real>0)
-    cdef Py_ssize_t i
-    for i in range(first, stop):
-        largest = maximum(larger_part(layout, a + pack_at(layout, i, pack)), largest)
-    return largest
+    cdef Pack[real] upper = splat(<real>0), lower = upper  # two at once hide the latency
+    cdef Py_ssize_t i, _plane
+    for _plane in range(layout.planes):
+        for i in range((stop - first + 1) // 2):
+            upper = maximum(magnitude(load(a + pack_at(layout, first + i, pack))), upper)
+            lower = maximum(magnitude(load(a + pack_at(layout, stop - 1 - i, pack))), lower)
+        a += layout.plane_stride
+    return maximum(upper, lower)
 
 
 cdef void measure_columns(const Layout* layout, const real* a, real* sizes) noexcept nogil:
     """Write a row with the largest part in each column."""
-    cdef Layout parts = specialised(layout[0], True, 1)  # the second plane's rows follow the first's
-    cdef Py_ssize_t pack, n_rows = layout.planes * layout.n_rows
-    for pack in range(layout.n_packs):
-        store(sizes + pack * width(a), largest_in_columns(parts, a, pack, 0, n_rows))
+    cdef Layout own = layout[0]
+    cdef Py_ssize_t pack
+    for pack in range(own.n_packs):
+        store(sizes + pack * width(a), largest_in_columns(own, a, pack, 0, own.n_rows))
 
 
 cdef Mask[real] has_grown(
-    const Layout* layout, const real* lu, const real* sizes, real limit
+    const Layout* given, const real* lu, const real* sizes, real limit
 ) noexcept nogil:
     """Find the lanes in which a column has grown more than `limit`, given its size in A."""
-    cdef Mask[real] is_large = no_lane(load(lu))
-    cdef Pack[real] largest, size
-    cdef Py_ssize_t i, pack, n_whole  # rows of the Packs in which every lane belongs to U
+    cdef Layout layout = given[0]
+    cdef Pack[real] largest, size, excess = splat(<real>0), lanes = lane_numbers(lu)
+    cdef Py_ssize_t i, pack, first  # the Pack's first column. Below it, some lanes belong to L
     for pack in range(layout.n_packs):
-        n_whole = pack * cols_per_pack(layout[0], lu) + 1
-        largest = largest_in_columns(layout[0], lu, pack, 0, n_whole)
-        for i in range(n_whole, height_in_u(layout[0], lu, pack)):
-            size = larger_part(layout[0], lu + pack_at(layout[0], i, pack))
-            size = where(columns_of(layout[0], lu, pack) >= <real>i, size, largest)
-            largest = maximum(size, largest)
-        is_large = is_large | (largest > load(sizes + pack * width(lu)) * limit)
-    return anywhere(layout[0], is_large)
+        first = pack * cols_per_pack(layout, lu)
+        largest = largest_in_columns(layout, lu, pack, 0, first + 1)
+        for i in range(first + 1, height_in_u(layout, lu, pack)):
+            size = larger_part(layout, lu + pack_at(layout, i, pack))
+            largest = maximum(where(lanes >= <real>(i - first), size, splat(<real>0)), largest)
+        excess = maximum(largest - load(sizes + pack * width(lu)) * limit, excess)
+    return anywhere(layout, excess > <real>0)
 
 
 cdef inline Pack[real] largest_pivot(Layout layout, const real* lu) noexcept nogil:
     """It is not finite if any entry is not, since NaN spreads to the last pivot."""
     cdef Pack[real] largest = splat(<real>0)
     cdef Py_ssize_t k
+    if layout.in_lanes and layout.planes == 1:  # a branch in the loop would show on small matrices
+        for k in range(layout.n_rows):
+            largest = maximum(largest, magnitude(load(lu + entry_at(layout, k, k))))
+        return largest
     for k in range(layout.n_rows):
         largest = maximum(largest, entry_size(layout, lu, k, k))
     return largest
 
 
 cdef inline Mask[real] has_left_range(Layout layout, const real* lu) noexcept nogil:
+    """Find where the factors are not finite, or tiny and not all zero."""
     cdef Pack[real] largest = largest_pivot(layout, lu)
     return ~is_finite(largest) | ((largest > <real>0) & (largest < underflow_margin(lu)))
 
 
-cdef Mask[real] shows_growth(const Layout* layout, const real* lu, real limit) noexcept nogil:
-    """Find the lanes in which a column has grown more than `limit`, given only the factors."""
-    if layout.in_lanes and layout.planes == 1:
-        return find_growth(specialised(layout[0], True, 1), lu, limit)
-    return find_growth(layout[0], lu, limit)
-
-
-cdef inline Mask[real] find_growth(Layout layout, const real* lu, real limit) noexcept nogil:
-    """No multiplier is above 1, so |a[i, j]| ≥ |u[i, j]| − Σ |u[k, j]| over k < i.
-
-    That clears most columns. For the others, multiply L·U until an entry is large enough.
-    """
+cdef Mask[real] shows_growth(const Layout* given, const real* lu, real limit) noexcept nogil:
+    """`has_grown` for factors alone. Multiply L·U, until each column has a large enough entry."""
+    cdef Layout layout = given[0]
     cdef Mask[real] is_suspect, is_large = no_lane(load(lu))
-    cdef Pack[real] size, largest, above, at_least
-    cdef real multiplier = layout.planes  # |Re| + |Im| of a complex one can reach 2
+    cdef Pack[real] size, largest
     cdef Py_ssize_t i, step, pack, n = layout.n_rows
     for pack in range(layout.n_packs):
-        largest = above = at_least = splat(<real>0)
-        for i in range(height_in_u(layout, lu, pack)):
+        largest = splat(<real>0)
+        for i in range(height_in_u(layout, lu, pack)):  # the growth may have ended in overflow
             size = size_of(layout.planes, pack_of_u(layout, lu, i, pack))
-            at_least = maximum(multiply_add(above, splat(-multiplier), size), at_least)
-            largest, above = maximum(size, largest), above + size
-        if not any_lane(largest > at_least * limit):
-            continue
-        largest = largest_finite_in_u(layout, lu, pack)  # the growth may have ended in overflow
-        is_suspect = largest > at_least * limit
+            largest = maximum(where(is_finite(size), size, splat(<real>0)), largest)
+        is_suspect = largest > <real>0
         for step in range(n):
             if not any_lane(is_suspect):
                 break
@@ -110,16 +103,7 @@ cdef inline Number[real] pack_of_u(
     return choose(columns_of(layout, lu, pack) >= <real>i, entries, real_number(splat(<real>0)))
 
 
-cdef Pack[real] largest_finite_in_u(Layout layout, const real* lu, Py_ssize_t pack) noexcept nogil:
-    cdef Pack[real] size, largest = splat(<real>0)
-    cdef Py_ssize_t i
-    for i in range(height_in_u(layout, lu, pack)):
-        size = size_of(layout.planes, pack_of_u(layout, lu, i, pack))
-        largest = where(is_finite(size), maximum(size, largest), largest)
-    return largest
-
-
-cdef Number[real] pack_of_product(
+cdef inline Number[real] pack_of_product(
     Layout layout, const real* lu, Py_ssize_t i, Py_ssize_t pack
 ) noexcept nogil:
     """One Pack of row i of L·U."""

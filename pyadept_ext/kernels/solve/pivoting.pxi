@@ -14,11 +14,14 @@ cdef cppclass Factors[T]:
     bint is_redone  # and only then are the next two set
     T* column_pivots
     Pack[T] shift
+    bint has_refusal  # some matrices are to get NaN for a solution, and the mask says which
+    Mask[T] is_refused
 
 
 cdef inline Factors[real] factors_in(Slots[real]* space) noexcept nogil:
     cdef Factors[real] factors
-    factors.lu, factors.pivots, factors.is_redone = space.slots, space.rows, False
+    factors.lu, factors.pivots = space.slots, space.rows
+    factors.is_redone = factors.has_refusal = False
     factors.sizes = space.rows + space.layout.row_stride
     factors.column_pivots = space.rows + 2 * space.layout.row_stride
     return factors
@@ -38,14 +41,15 @@ cdef inline int factor_stably(
     factors.is_redone = False
     if any_lane(has_failed):
         load_items(kernel, 0, a, items, layout[0], factors.lu)
-        factor_again(layout[0], factors, has_failed, ranges)
+        factor_again(layout, factors, has_failed, ranges)
     return 0
 
 
 cdef int factor_again(
-    Layout layout, Factors[real]* factors, Mask[real] chosen, Ranges ranges
+    const Layout* given, Factors[real]* factors, Mask[real] chosen, Ranges ranges
 ) except -1 nogil:
     """Scale the chosen matrices away from the ends of the range, and pivot completely in them."""
+    cdef Layout layout = given[0]
     cdef real* a = factors.lu
     cdef Pack[real] largest = largest_part(layout, a)
     chosen = chosen & is_finite(largest)

@@ -8,6 +8,11 @@ cdef struct Margins:
     int screen, condition, rounding
 
 
+cdef cppclass Growth[T]:
+    T limit
+    bint is_possible  # beyond that limit, in some lane
+
+
 cdef enum:
     N_SPARE_VECTORS = 3  # that find_singular needs
 
@@ -25,50 +30,57 @@ cdef inline Pack[real] smallest_pivot(Layout layout, const real* a) noexcept nog
 
 
 cdef Mask[real] find_singular(
-    const Layout* layout, const real* lu, const Margins* margins, real* spare
+    const Layout* layout, const real* lu, const Margins* margins, real* spare, Growth[real]* growth
 ) noexcept nogil:
     """Find the lanes whose matrix is singular. A cheap screen clears most blocks."""
     cdef Pack[real] limit = splat(<real>(1 / (2 * roundoff(lu) * margins.screen)))
     cdef Mask[real] is_suspect
     if layout.in_lanes and layout.planes == 1:
-        is_suspect = screen(specialised(layout[0], True, 1), lu, limit, spare)
+        is_suspect = screen(specialised(layout[0], True, 1), lu, limit, spare, growth)
     elif layout.in_lanes:
-        is_suspect = screen(specialised(layout[0], True, 2), lu, limit, spare)
+        is_suspect = screen(specialised(layout[0], True, 2), lu, limit, spare, growth)
     elif layout.planes == 1:
-        is_suspect = screen(specialised(layout[0], False, 1), lu, limit, spare)
+        is_suspect = screen(specialised(layout[0], False, 1), lu, limit, spare, growth)
     else:
-        is_suspect = screen(specialised(layout[0], False, 2), lu, limit, spare)
+        is_suspect = screen(specialised(layout[0], False, 2), lu, limit, spare, growth)
     if not any_lane(is_suspect):
         return is_suspect
     return is_suspect & examine(layout[0], lu, margins, spare)
 
 
 cdef inline Mask[real] screen(
-    Layout layout, const real* lu, Pack[real] limit, real* w
+    Layout layout, const real* lu, Pack[real] limit, real* w, Growth[real]* growth
 ) noexcept nogil:
-    """Solve Uᵀ·w = ±(the size of each column above its pivot), and find where w reaches `limit`."""
+    """Solve Uᵀ·w = ±(the size of each column above its pivot), and find where w reaches `limit`.
+
+    The same pass over U screens for growth. No multiplier is above 1, or above 2 in |Re| + |Im|,
+    so a column of A has an entry of at least |u[j, k]| − planes·Σ |u[i, k]|, summed over i < j.
+    """
     cdef Layout vector = vector_layout(layout)
     cdef Py_ssize_t j, k, lane, n_added = 0, planes = layout.planes
-    cdef Number[real] total, entry, found
-    cdef Pack[real] size, zero = splat(<real>0)
+    cdef Number[real] total, entry, found, one = real_number(splat(<real>1))
+    cdef Pack[real] size, own, in_a, zero = splat(<real>0), excess = zero
     cdef Mask[real] is_small = ~no_lane(zero)
     for k in range(layout.n_rows):
         # In rows a Pack holds several columns. Their sums run together, and each one that is
         # finished adds a term to those after it.
         lane = 0 if layout.in_lanes else k % width(w)
         if lane == 0:
-            total, size, n_added = make_number(zero, zero), zero, 0
+            total, size, in_a, n_added = make_number(zero, zero), zero, zero, 0
         for j in range(n_added, k):
             entry = load_number(layout, lu + entry_at(layout, j, k - lane))
             found = get_number(vector, w, j, 0)
-            total, size = minus_product(planes, total, entry, found), size + size_of(planes, entry)
-        n_added = k
+            total, own = minus_product(planes, total, entry, found), size_of(planes, entry)
+            in_a, size = maximum(own - size * <real>planes, in_a), size + own
+        excess, n_added = maximum(size - in_a * growth.limit, excess), k
         found = make_number(total.re + where(total.re < zero, -size, size), total.im)
         if not layout.in_lanes:
             found = make_number(splat(<real>found.re[lane]), splat(<real>found.im[lane]))
-        found = divide(planes, found, get_number(layout, lu, k, k))
+        # The reciprocal need not wait for the sum. If it overflows, the matrix is a suspect.
+        found = product_of(planes, found, divide(planes, one, get_number(layout, lu, k, k)))
         store_number(vector, w + entry_at(vector, k, 0), found)
         is_small = is_small & (size_of(planes, found) < limit)  # false after a zero pivot, too
+    growth.is_possible = any_lane(excess > <real>0)
     return ~is_small
 
 

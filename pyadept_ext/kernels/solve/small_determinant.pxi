@@ -3,6 +3,11 @@
 # a·d − b·c is as accurate as elimination. The rule of Sarrus is not: near rank 1 its six products
 # cancel to second order. So a 3×3 matrix takes one step of elimination, and is then 2×2.
 
+cdef enum:
+    MAX_SCALARS = 2 * 3 * 3
+    PREFETCH_BYTES = 2048  # ahead of the block in hand
+
+
 cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcept nogil:
     """Return the determinants, with NaN where a product may have overflowed or underflowed."""
     cdef Number[real] rows[3][3]
@@ -43,48 +48,69 @@ cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcep
 cdef Py_ssize_t small_run(
     Kernel kernel, const real[::1] a, real[::1] result, const Items* items
 ) noexcept nogil:
-    """Go straight from memory to results for as many whole blocks as allow it. Count the items."""
-    cdef Py_ssize_t source, target, n = kernel.operands[0].n_rows, planes = kernel.operands[0].planes
-    cdef Py_ssize_t step = kernel.inner_stride(0)
-    cdef Py_ssize_t count = min(items.remaining, kernel.run_length(items.start))
-    if not is_row_major(&kernel.operands[0]) or kernel.inner_stride(1) != planes:
+    """Go straight from memory to results for as many dense blocks as allow it. Count the items."""
+    cdef Py_ssize_t n = kernel.operands[0].n_rows, planes = kernel.operands[0].planes
+    cdef Py_ssize_t source, target, count = min(items.remaining, kernel.run_length(items.start))
+    cdef bint is_dense = kernel.inner_stride(0) == n * n * planes and kernel.inner_stride(1) == planes
+    if not (is_dense and is_row_major(&kernel.operands[0])):
         return 0
     kernel.locate(0, items.start, 1, &source)
     kernel.locate(1, items.start, 1, &target)
     if n == 2 and planes == 1:
-        return run_literal(&a[source], step, &result[target], count, 2, 1)
+        return run_literal(&a[source], &result[target], count, 2, 1)
     if n == 2:
-        return run_literal(&a[source], step, &result[target], count, 2, 2)
+        return run_literal(&a[source], &result[target], count, 2, 2)
     if planes == 1:
-        return run_literal(&a[source], step, &result[target], count, 3, 1)
-    return run_literal(&a[source], step, &result[target], count, 3, 2)
+        return run_literal(&a[source], &result[target], count, 3, 1)
+    return run_literal(&a[source], &result[target], count, 3, 2)
 
 
 cdef inline Py_ssize_t run_literal(
-    const real* a, Py_ssize_t step, real* result, Py_ssize_t count, int n, int planes
+    const real* a, real* result, Py_ssize_t count, int n, int planes
 ) noexcept nogil:
-    cdef Pack[real] registers[2 * 3 * 3]
-    cdef real* block = <real*>&registers[0]
-    cdef const real* sources[MAX_WIDTH]
-    cdef int lane, square, w = width(a), n_scalars = n * n * planes
-    cdef Layout layout = make_layout(True, n, n, planes, w)
+    cdef Pack[real] scalars[MAX_SCALARS]
+    cdef int w = width(a), n_scalars = n * n * planes
+    cdef Py_ssize_t line, done = 0
+    cdef Layout layout = make_layout(True, n, n, planes, w)  # but with the planes interleaved:
+    layout.plane_stride, layout.col_stride, layout.row_stride = w, planes * w, n * planes * w
     cdef Number[real] found
-    cdef Py_ssize_t done = 0
     while done + w <= count:
-        for lane in range(w):
-            sources[lane] = a + (done + lane) * step
-        for square in range((n_scalars + w - 1) // w):
-            gather_square(
-                &sources[0], square * w, min(w, n_scalars - square * w), w,
-                block + square * w // planes * w, w, layout.plane_stride * (planes - 1),
-            )
-        found = small_determinant(layout, block)
+        for line in range(n_scalars * VECTOR_BYTES // CACHE_LINE):
+            prefetch(<const char*>a + PREFETCH_BYTES + CACHE_LINE * line)
+        spread_over_lanes(a, n_scalars, &scalars[0])
+        found = small_determinant(layout, <const real*>&scalars[0])
         if any_lane(found.re != found.re):
             break
         if planes == 1:
-            store(result + done, found.re)
+            store(result, found.re)
         else:
-            store(result + 2 * done, zip_low(found.re, found.im))
-            store(result + 2 * done + w, zip_high(found.re, found.im))
-        done += w
+            store(result, zip_low(found.re, found.im))
+            store(result + w, zip_high(found.re, found.im))
+        a, result, done = a + n_scalars * w, result + planes * w, done + w
     return done
+
+
+cdef inline void spread_over_lanes(const real* a, int n_scalars, Pack[real]* target) noexcept nogil:
+    """Make Pack k from scalar k of each matrix, for matrices that follow each other in memory."""
+    cdef const real* matrices[MAX_WIDTH]
+    cdef Pack[real] before[8]
+    cdef int k, _round, w = width(a), half = n_scalars // 2
+    if n_scalars > 8:
+        for k in range(w):
+            matrices[k] = a + k * n_scalars
+        for k in range((n_scalars + w - 1) // w):
+            gather_square(
+                &matrices[0], k * w, min(w, n_scalars - k * w), w, <real*>(target + k * w), w, 0
+            )
+        return
+
+    # For 4 or 8 scalars, dealing them into two piles twice or three times needs fewer shuffles:
+    # a₀b₀c₀d₀ a₁b₁c₁d₁ → a₀c₀a₁c₁ b₀d₀b₁d₁ → a₀a₁b₀b₁ c₀c₁d₀d₁.
+    for k in range(n_scalars):
+        target[k] = load(a + k * w)
+    for _round in range(2 if n_scalars == 4 else 3):
+        for k in range(n_scalars):
+            before[k] = target[k]
+        for k in range(half):
+            target[k] = evens(before[2 * k], before[2 * k + 1])
+            target[half + k] = odds(before[2 * k], before[2 * k + 1])

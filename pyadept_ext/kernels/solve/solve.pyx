@@ -106,9 +106,7 @@ cdef int solve_batch(
     cdef real* b_places[MAX_WIDTH]
     cdef real* x_places[MAX_WIDTH]
     cdef Stream streams[N_STREAMS]
-    cdef Mask[real] is_grown, is_refused
-    cdef bint has_item_grown, checks_given_factors = settings.checks and kernel.n_operands == 4
-    cdef Py_ssize_t item, turn, served_from = 0, served_until = 0  # by the matrices in the workspace
+    cdef Py_ssize_t turn, served_from = 0, served_until = 0  # by the matrices in the workspace
 
     # With A in lanes, each lane holds one factored matrix, and a loop runs over the right-hand
     # sides that broadcast against it. With A in rows, they are taken a block of X at a time.
@@ -136,38 +134,46 @@ cdef int solve_batch(
                     )
                 elif kernel.n_operands == 4:
                     load_pivots(kernel, narrow_pivots, wide_pivots, &items, layout, factors.pivots)
-                is_grown = no_lane(load(block))
-                if checks_given_factors and settings.max_growth < INFINITY:
-                    is_grown = shows_growth(&layout, block, <real>settings.max_growth)
-                is_refused = is_grown | check_block(settings, &layout, block, spare.slots)
-                if any_lane(is_refused) and kernel.singular_error is not None:
-                    item = first_chosen(&items, is_refused)
-                    has_item_grown = is_grown[(item - items.start) // items.step]
-                    with gil:
-                        raise kernel.singular_error(item, has_item_grown)
-                if checks_given_factors:  # a pivot that has overflowed would give a plausible zero
-                    is_refused = is_refused | ~is_finite(largest_pivot(layout, block))
+                if settings.checks:
+                    check_block(kernel, &items, &layout, &factors, spare.slots)
 
             for turn in range(items.step):
                 if turn:
                     move_to_item(kernel, b_operand, items.start + turn, &b_places[0])
                     move_to_item(kernel, x_operand, items.start + turn, &x_places[0])
-                solve_block(
-                    kernel, layout, &factors, is_refused, &b_places[0], &x_places[0], &x_space,
-                    ranges,
-                )
+                solve_block(kernel, &layout, &factors, &b_places[0], &x_places[0], &x_space, ranges)
     return 0
 
 
-cdef inline Mask[real] check_block(
-    const Settings* settings, const Layout* layout, const real* a, real* spare
-) noexcept nogil:
-    """Find the singular lanes. A triangle was never rounded, so there only a zero counts."""
-    if settings.checks and settings.lower != UNUSED and settings.upper != UNUSED:
-        return find_singular(layout, a, &settings.margins, spare)
-    if settings.checks and (settings.lower == OWN or settings.upper == OWN):
-        return smallest_pivot(layout[0], a) == <real>0
-    return no_lane(load(a))
+cdef inline int check_block(
+    SolveKernel kernel, const Items* items, const Layout* layout, Factors[real]* factors, real* spare
+) except -1 nogil:
+    """Raise for a singular matrix or for given factors that have grown, or mark it to get NaN."""
+    cdef const Settings* settings = &kernel.settings
+    cdef const real* a = factors.lu
+    cdef Mask[real] is_grown = no_lane(load(a)), is_bad = is_grown, is_wild = is_grown
+    cdef Growth[real] growth
+    growth.limit = settings.max_growth
+    if settings.lower != UNUSED and settings.upper != UNUSED:
+        is_bad = find_singular(layout, a, &settings.margins, spare, &growth)
+    elif settings.lower == OWN or settings.upper == OWN:  # never rounded, so only a zero counts
+        is_bad = smallest_pivot(layout[0], a) == <real>0
+    if kernel.n_operands == 4:
+        is_wild = ~is_finite(largest_pivot(layout[0], a))  # which could give a plausible zero
+        if growth.limit < INFINITY and (growth.is_possible or any_lane(is_wild)):
+            is_grown = shows_growth(layout, a, growth.limit)
+
+    is_bad = is_bad | is_grown
+    factors.has_refusal = any_lane(is_bad | is_wild)
+    if not factors.has_refusal:
+        return 0
+    factors.is_refused = is_bad | is_wild
+    if kernel.singular_error is None or not any_lane(is_bad):
+        return 0
+    cdef Py_ssize_t item = first_chosen(items, is_bad)
+    cdef bint is_unstable = any_lane(is_grown) and first_chosen(items, is_grown) == item
+    with gil:
+        raise kernel.singular_error(item, is_unstable)
 
 
 cdef inline int load_pivots(
