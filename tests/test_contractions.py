@@ -206,3 +206,31 @@ def test_kinds_do_not_mix():
 @pytest.mark.parametrize("name", ["matmul", "matrix_transpose", "tensordot", "vecdot"])
 def test_the_top_level_has_the_same_functions(name):
     assert getattr(ad, name) is getattr(ad.linalg, name)
+
+
+@kinds
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("ord", [2, 3, -1, 400])
+def test_a_norm_that_is_in_range_is_found(kind, dtype, ord):
+    limits = np.finfo(dtype)
+    # JAX takes subnormal numbers for zero.
+    smallest = limits.tiny * 4 if kind is jax.Array else limits.tiny / 64
+    sizes = np.array([limits.max / 5.5, limits.max**0.6, 1, limits.tiny**0.6, smallest, 0])
+    x = (sizes[:, None] * [3, -4j if "complex" in dtype else -4]).astype(dtype)
+    expected = sizes * 4 * (1 + 0.75**ord) ** (1 / ord)
+    with np.errstate(divide="ignore"):  # NumPy warns of zero to a negative power
+        found = np.asarray(ad.linalg.vector_norm(KINDS[kind](x), axis=1, ord=ord))
+    assert found.dtype == limits.dtype
+    assert_allclose(found, expected, rtol=4 * limits.eps, atol=float(limits.smallest_subnormal))
+    frobenius = np.asarray(ad.linalg.matrix_norm(KINDS[kind](x[:, None])))
+    assert_allclose(frobenius, 5 * sizes, rtol=4 * limits.eps)
+
+
+@pytest.mark.parametrize("norm", [ad.linalg.vector_norm, ad.linalg.matrix_norm])
+@pytest.mark.parametrize("size", [1e-250, 1, 1e250])
+def test_a_norm_has_the_same_gradient_at_any_scale(norm, size):
+    x = np.array([[3.0, 0.0, -4.0]]) * size
+    tracked = torch.tensor(x, requires_grad=True)
+    norm(tracked).backward()
+    for gradient in (tracked.grad, jax.jit(jax.grad(norm))(x)):
+        assert_allclose(gradient, [[0.6, 0, -0.8]], rtol=1e-15)

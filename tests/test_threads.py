@@ -200,6 +200,29 @@ def test_a_daemon_that_is_calling_does_not_hold_up_the_exit(count):
     assert run(script) == "[False, True, True, True]"
 
 
+@pytest.mark.parametrize("call", ["ad.linalg.solve(a, a)", "ad.expm(a)", "ad.linalg.eigvals(a)"])
+def test_a_daemon_is_out_of_blas_before_the_exit(call):
+    """OpenBLAS can hang if it is not. An exit handler may still need the daemon's work, though."""
+    script = f"""
+        import atexit, os, threading
+        has_result = threading.Event()
+        atexit.register(lambda: (has_result.clear(), has_result.wait()))
+        import numpy as np, pyadept as ad
+        a = np.broadcast_to(np.eye(300, k=1) - np.eye(300), (4, 300, 300))
+
+        def call_for_ever():
+            try:
+                while True:
+                    {call}
+                    has_result.set()
+            except SystemExit:
+                os.write(1, b"ended")
+
+        threading.Thread(target=call_for_ever, daemon=True).start()
+    """
+    assert run(script) == "ended"
+
+
 @pytest.mark.parametrize("first", ["pass", "ad.set_num_threads(2)", "report()"])
 @pytest.mark.parametrize(
     "last",

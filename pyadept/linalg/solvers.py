@@ -27,6 +27,8 @@ class LstsqResult(NamedTuple, Generic[Kind]):
 def solve(a: Like[Kind], b: Like[Kind], *, on_singular: OnSingular = "raise") -> Kind:
     """Solve a·x = b by elimination with partial pivoting, as :func:`numpy.linalg.solve` does.
 
+    The rare matrix whose entries grow in that elimination is solved with complete pivoting.
+
     Parameters
     ----------
     a : array_like, shape (..., n, n)
@@ -116,6 +118,12 @@ def lu_solve(
         type. One that is out of range raises a ValueError.
     b, on_singular
         As for :func:`solve`.
+
+    Raises
+    ------
+    UnstableFactorsError
+        A :class:`SingularMatrixError` for factors whose entries have grown so much that the
+        solution would be wrong. :func:`solve` gets such a matrix right.
 
     Examples
     --------

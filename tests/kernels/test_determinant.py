@@ -3,6 +3,7 @@
 import flint
 import numpy as np
 import pytest
+import scipy.linalg
 from numpy.testing import assert_allclose, assert_array_equal
 
 from pyadept import linalg, reference
@@ -26,6 +27,35 @@ def test_whole_numbers(rng, dtype, n):
         assert np.all(abs(logs - np.log(abs(exact))) <= tolerance + 2 * np.finfo(dtype).eps * logs)
     assert linalg.det(a[4]) == linalg.det(a)[4]
     assert type(linalg.det(a[4])) is np.dtype(dtype).type
+
+
+@dtypes
+@pytest.mark.parametrize("n", [2, 3])
+def test_small_ones_are_as_accurate_as_lapack_s_near_rank_one(rng, dtype, n):
+    """The rule of Sarrus would lose twice as many digits on these."""
+    u, v = gaussian(rng, (2, 300, n, 1), dtype)
+    a = u * v.mT + gaussian(rng, (300, n, n), dtype) * np.finfo(dtype).eps ** 0.4
+    with flint.ctx.workprec(300):
+        exact = np.array([complex(flint.acb_mat(x.tolist()).det()) for x in a])
+    factors = [scipy.linalg.lu_factor(x)[0] for x in a]
+    theirs = abs(np.diagonal(factors, 0, 1, 2).prod(axis=1) / exact) - 1
+    ours = abs(linalg.det(a) / exact) - 1
+    assert np.all(np.quantile(abs(ours), [0.5, 0.9]) < 1.5 * np.quantile(abs(theirs), [0.5, 0.9]))
+
+
+@dtypes
+@pytest.mark.parametrize("n", [2, 3])
+def test_a_small_one_is_its_own_in_any_batch_and_layout(rng, dtype, n):
+    a, big = gaussian(rng, (150, n, n), dtype), np.finfo(dtype).max ** 0.6
+    a[[20, 21], -1], a[50, 1], a[70], a[90, 0, 1] = a[[20, 21], 0], a[50, 2 % n], 0, np.nan
+    a[110] = np.array([[big, big], [big, big]] if n == 2 else np.diag([1 / big, big, big]))
+    found = linalg.det(a)
+    assert_allclose(
+        found[[20, 21, 50, 70, 90, 110]], [0, 0, 0, 0, np.nan, big * (n == 3)], rtol=1e-6
+    )
+    assert_array_equal([linalg.det(x) for x in a], found)
+    assert_array_equal(linalg.det(np.asfortranarray(a)), found)
+    assert_array_equal(linalg.det(a[3::2]), found[3::2])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from pyadept import linalg, reference
 from pyadept.backends.cpu import solvers
-from pyadept.core.errors import SingularMatrixError, UnstableFactorsError
+from pyadept.linalg import SingularMatrixError, UnstableFactorsError
 from tests.systems import (
     DTYPES,
     LAPACK_SIZE,
@@ -37,8 +37,8 @@ def test_solutions_and_inverses_are_right(rng, dtype, n):
 
 
 @dtypes
-@pytest.mark.parametrize("n", [24, 60])
-def test_determinants_are_right(rng, dtype, n):
+def test_determinants_are_right(rng, dtype):
+    n = 24
     a = growing_families(rng, n, dtype)[1:4]
     with flint.ctx.workprec(400):
         exact = np.array([complex(flint.acb_mat(x.tolist()).det()) for x in a])

@@ -1,5 +1,6 @@
 """Chooses between our lanes and LAPACK for eigh, svd and qr. `eig` always goes to LAPACK."""
 
+import cmath
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -116,7 +117,7 @@ def _qr(mode: Any, a: Array) -> Any:
 
 def _where_finite(function: Callable[[Array], Any], a: Array, reads_lower: bool = False) -> Any:
     """Give NaN for a matrix that is not finite, on which LAPACK would fail or never return."""
-    if np.isfinite(a).all():
+    if cmath.isfinite(np.vdot(a, a)):  # one pass clears all but the wild and the huge
         return function(a)
     is_wild = np.asarray(~np.isfinite(np.tril(a) if reads_lower else a).all(axis=(-2, -1)))
     results = function(np.where(is_wild[..., None, None], 0, a))

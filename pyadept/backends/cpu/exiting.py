@@ -34,7 +34,7 @@ class LastAtExit:
 
 
 def end_calls() -> None:
-    """Raise SystemExit in each thread that is computing, which sees it as soon as it would Ctrl-C."""
+    """Raise SystemExit in each thread that is computing. It arrives as soon as Ctrl-C would."""
     while callers := [
         thread
         for thread, frame in sys._current_frames().items()
@@ -48,7 +48,7 @@ def end_calls() -> None:
 
 
 def _is_computing(innermost: FrameType) -> bool:
-    """Say whether a thread is in a kernel, or in a routine's call to NumPy or SciPy.
+    """Say whether a thread is in a kernel, or in a call that we made to NumPy or SciPy.
 
     Helpers are left alone: their caller stops them, and waits for them.
     """
@@ -57,5 +57,5 @@ def _is_computing(innermost: FrameType) -> bool:
     if any(frame.f_code is Helpers.serve.__code__ for frame in frames):
         return False
     return modules[0].startswith("pyadept.") or any(
-        module.startswith("pyadept.backends.cpu.") for module in modules
+        module.startswith(("pyadept.backends.cpu.", "pyadept.linalg.")) for module in modules
     )

@@ -93,7 +93,10 @@ def _suits_lapack(operands: Sequence[Operand]) -> bool:
 
 
 def _prepare(
-    kernel: Callable[..., Any], operands: Sequence[Operand], nanoseconds: float | None = None, **options: object
+    kernel: Callable[..., Any],
+    operands: Sequence[Operand],
+    nanoseconds: float | None = None,
+    **options: object,
 ) -> Routine:
     a, batch = operands[0], batch_of(operands)
     in_lanes = suits_lanes(a, len(batch), 0)

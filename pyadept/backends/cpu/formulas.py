@@ -63,18 +63,17 @@ def task_length(a: Operand, count: int) -> int:
 def side_by_side(work: Callable[[Chunk], None], chunks: Sequence[Chunk]) -> None:
     """Share chunks between our threads, with BLAS held to one. Too few are left to its threads.
 
-    Each task sets that limit for itself, since MKL and OpenMP builds keep a count for each thread.
+    Every thread sets that limit, since MKL and OpenMP builds keep a count for each thread.
     """
     n_threads = get_num_threads()
     if not 1 < n_threads <= len(chunks):
         return _in_turn(work, chunks)
 
-    @np.errstate(all="ignore")  # each thread has its own setting
-    def task(number: int) -> None:
-        with one_blas_thread():
-            work(chunks[number])
+    def take_chunks(_: None, ranges: object) -> None:
+        with one_blas_thread(), np.errstate(all="ignore"):  # which is each thread's own too
+            run_tasks(lambda number: work(chunks[number]), ranges)
 
-    blame_first(partial(share, n_threads, True, run_tasks, task, len(chunks), 1))
+    blame_first(partial(share, n_threads, True, take_chunks, None, len(chunks), 1))
 
 
 def _in_turn(work: Callable[[Chunk], None], chunks: Sequence[Chunk]) -> None:

@@ -18,7 +18,7 @@ SUSPECT_POWER = -0.6
 
 
 class Verdict(NamedTuple):
-    """Whether the residual is as small as it is without growth, and whether the solution is huge."""
+    """Whether the residual is as small as without growth, and whether the solution is huge."""
 
     is_stable: bool
     is_nearly_singular: bool

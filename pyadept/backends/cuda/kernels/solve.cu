@@ -28,7 +28,9 @@ struct System {
     __device__ T& mine(int i) const { return at(i, j); }
     __device__ T* spare() const { return entries + n * pitch; }
     // The unknown that each column stands for. It lies after the spare vectors.
-    __device__ int* unknowns() const { return reinterpret_cast<int*>(spare() + N_SPARE_VECTORS * n); }
+    __device__ int* unknowns() const {
+        return reinterpret_cast<int*>(spare() + N_SPARE_VECTORS * n);
+    }
 
     // The largest part in some rows of my column. NaN counts as infinite.
     __device__ Real largest_of_mine(int first, int stop) const {
@@ -38,7 +40,7 @@ struct System {
         return largest;
     }
 
-    // The largest of the values that the threads of columns `first` to n − 1 offer, and its column.
+    // The largest value that the threads of columns `first` to n − 1 offer, and its column.
     __device__ Real largest_offer(Real offer, int first, int* column = nullptr) const {
         __syncthreads();
         if (j < n) spare()[j] = T{} + offer;
