@@ -1,7 +1,6 @@
 """Sharing a batch between threads, a range of items at a time."""
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 
 
 cdef extern from * nogil:
@@ -32,6 +31,10 @@ cdef double POLL_SECONDS = 0.05  # Ctrl-C seems prompt, and taking the GIL for i
 cdef double LINGER_SECONDS = 300e-6
 
 cdef int NAP_MICROSECONDS = 20  # a shorter sleep asks the system more often, a longer ends late
+
+
+# Python delivers signals, and the exception that ends a daemon's call at exit, only in bytecode.
+cdef object run_bytecode = eval("lambda: None", {})
 
 
 @cython.final
@@ -80,7 +83,7 @@ cdef class Ranges:
         if self.seat == 0 and now() >= self.next_poll:
             if self.next_poll:
                 with gil:
-                    PyErr_CheckSignals()
+                    run_bytecode()
             self.next_poll = now() + POLL_SECONDS
         return 0
 

@@ -97,7 +97,11 @@ def test_a_library_call_breaks_the_rule(name, arguments, shortcut):
     ("name", "ours", "theirs"),
     [
         ("pade_two", "(1 + x / 2 + x**2 / 12) /", "(12 + 6 * x + x * x) / 12 /"),
-        ("refined_solve", "ad.linalg.lu_solve(factors, ", "np.linalg.solve(a, "),
+        (
+            "refined_solve",
+            'ad.linalg.lu_solve(factors, b, on_singular="ignore")',
+            "np.linalg.solve(a, b)",
+        ),
         ("my_expm", "mine.multiply", "(times := mine.multiply)"),
         ("share_kept", "(slices - 1) * (slices - 2) / slices**2", "1 - 3 / slices + 2 / slices**2"),
         ("inverse_adjoint", "-y.T @ g @ y.T", "-(y @ g.T @ y).T"),

@@ -87,7 +87,7 @@ def cofactors(framework: Framework, a: Array) -> Array:
     For a singular matrix, or if that leaves the range, use a = U·Σ·Vᴴ. Cofactors multiply as
     their matrices do, and those of Σ are products of all the singular values but one.
     """
-    determinants = framework.call(DET, (a,))
+    determinants = framework.call(DET_BY_ELIMINATION, (a,))
     result: Array = framework.call(inv_operation("nan"), (a,)).mT * determinants[..., None, None]
     is_normal = abs(determinants) >= np.finfo(a.dtype).smallest_normal
     if is_normal.all() and np.isfinite(result).all():
@@ -103,6 +103,8 @@ def cofactors(framework: Framework, a: Array) -> Array:
 
 
 DET = Operation("det", plan_det, prepare_determinant, derivative=DetRule)
+#: Rounds as `inv` does, which the formulas for 2×2 and 3×3 do not.
+DET_BY_ELIMINATION = Operation("det", plan_det, partial(prepare_determinant, by_elimination=True))
 SLOGDET = Operation("slogdet", plan_slogdet, prepare_determinant, derivative=SlogdetRule)
 COFACTORS = Operation(
     "cofactors", plan_square, partial(prepare_formula, cofactors), derivative=CofactorRule

@@ -52,9 +52,9 @@ def order_of_columns(a: Array) -> Array:
     rest, order, sizes = a.copy(), np.arange(len(a)), larger_part(a).max(axis=0)
     for k in range(len(a)):
         ratios = larger_part(rest[k:, k:]).max(axis=0) / sizes[order[k:]]
-        j = k + np.argmax(np.nan_to_num(ratios))
+        j = k + int(np.argmax(np.nan_to_num(ratios)))
         rest[:, [k, j]], order[[k, j]] = rest[:, [j, k]], order[[j, k]]
-        i = k + np.argmax(sum_of_parts(rest[k:, k]))
+        i = k + int(np.argmax(sum_of_parts(rest[k:, k])))
         rest[[k, i]] = rest[[i, k]]
         if rest[k, k] != 0:
             rest[k + 1 :] -= np.outer(rest[k + 1 :, k] / rest[k, k], rest[k])

@@ -146,4 +146,5 @@ def _signed_diagonal(a: ArrayLike) -> Array:
     diagonal = np.linalg.diagonal(lu) / scale[..., 0]
     overtaken = np.triu(order[..., :, None] > order[..., None, :]).sum(axis=-1)
     exchanges = (pivots != np.arange(lu.shape[-1])) + overtaken
-    return np.where(exchanges % 2, -diagonal, diagonal)
+    signed: Array = np.where(exchanges % 2, -diagonal, diagonal)
+    return signed

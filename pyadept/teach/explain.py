@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from pyadept import linalg
 from pyadept.backends.cpu import isa
 from pyadept.backends.cpu.executor import kernel_for
-from pyadept.backends.cpu.singularity import find_singular
 from pyadept.core import costs
 from pyadept.core.dtypes import Array
 from pyadept.core.ladders import Method, check_method
@@ -149,7 +150,9 @@ def _explain_solve(a: Any, b: Any, on_singular: OnSingular) -> Explanation:
         # The solve keeps no pivots. lu_factor runs the same elimination, given the same type.
         factors, account.pivots = call(LU_FACTOR, (inputs[0].astype(account.dtype, copy=False),))
         account.pivot_values = factors.diagonal(axis1=-2, axis2=-1).copy()
-        account.is_singular = find_singular(factors)
+        zeros = np.zeros(factors.shape[-1], account.dtype)
+        is_nan = np.isnan(call(solve_operation("nan"), (inputs[0], zeros))).any(axis=-1)
+        account.is_singular = is_nan & np.isfinite(inputs[0]).all(axis=(-2, -1))
     return account
 
 

@@ -51,24 +51,23 @@ def _factor_in_kernel(*arrays: Array) -> None:
     _prepare(solve.FactorKernel, operands_of(*arrays)).fill(*arrays)
 
 
-def prepare_determinant(operands: Sequence[Operand]) -> Routine:
+def prepare_determinant(operands: Sequence[Operand], by_elimination: bool = False) -> Routine:
     """Prepare the determinant or, if there are two results, its sign and its logarithm."""
     if _suits_lapack(operands):
         function = lapack.det_each if len(operands) == 2 else lapack.slogdet_each
         return prepare_lapack(partial(function, _slogdet_in_kernel), operands)
-    return _prepare_determinant(operands)
-
-
-def _prepare_determinant(operands: Sequence[Operand]) -> Routine:
     a, n = operands[0], operands[0].indexer.shape[-1]
-    is_small = len(operands) == 2 and 2 <= n <= 3  # then it goes about as fast as it is read
-    nanoseconds = n * n * a.dtype.itemsize / BYTES_PER_NANOSECOND if is_small else None
-    return _prepare(solve.DeterminantKernel, operands, nanoseconds, max_growth=growth_limit(n))
+    if by_elimination or len(operands) == 3 or not 2 <= n <= 3:
+        return _prepare(solve.DeterminantKernel, operands, max_growth=growth_limit(n))
+    nanoseconds = n * n * a.dtype.itemsize / BYTES_PER_NANOSECOND
+    options = {"max_growth": growth_limit(n), "in_registers": True}
+    return _prepare(solve.DeterminantKernel, operands, nanoseconds, **options)
 
 
 def _slogdet_in_kernel(a: Array) -> tuple[Any, Any]:
     sign, logarithm = np.empty((1, 1), a.dtype), np.empty((1, 1), a.real.dtype)
-    _prepare_determinant(operands_of(a, sign, logarithm)).fill(a, sign, logarithm)
+    operands, limit = operands_of(a, sign, logarithm), growth_limit(len(a))
+    _prepare(solve.DeterminantKernel, operands, max_growth=limit).fill(a, sign, logarithm)
     return sign[0, 0], logarithm[0, 0]
 
 

@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
 
 def right_side(a: Array) -> Array:
     """Return the column to solve for."""
-    return _random_columns(len(a), a.dtype)[0]
+    return _random_columns(len(a), a.dtype)[0, ...]
 
 
 def judge(a: Array, x: Array, multiply: Callable[[Array, Array], Array]) -> Verdict:

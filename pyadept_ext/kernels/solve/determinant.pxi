@@ -7,7 +7,7 @@ cdef enum:
 cdef class DeterminantKernel(Kernel):
     """For operands A and its determinant; or for A, the sign and the logarithm of the size."""
 
-    cdef public bint in_lanes
+    cdef public bint in_lanes, in_registers  # the latter for a determinant of 2×2 or 3×3
     cdef public double max_growth
 
     cpdef work(self, list storages, Ranges ranges):
@@ -26,7 +26,6 @@ cdef int determinant_batch(
     cdef Slots[real] space
     _owner = reserve_slots(&space, layout, 1, 1, N_FACTOR_ROWS)
     cdef Factors[real] factors = factors_in(&space)
-    cdef bint is_small = kernel.n_operands == 2 and 2 <= layout.n_rows <= 3
 
     cdef Stream streams[N_STREAMS]
     streams[1] = streams[2] = Stream(NULL, 0)
@@ -36,11 +35,11 @@ cdef int determinant_batch(
     cdef Items items = no_items()
     with nogil:
         while take_items(ranges, &items, matrices_per_block(layout, factors.lu)):
-            if is_small and (count := small_run(kernel, a, first, &items)):
+            if kernel.in_registers and (count := small_run(kernel, a, first, &items)):
                 items.count = count
                 continue
             streams[0] = stream_of(layout, load_items(kernel, 0, a, &items, layout, factors.lu), 1)
-            if is_small:
+            if kernel.in_registers:
                 found = small_determinant(layout, factors.lu)
                 if not any_lane(~is_finite(found.re)):
                     store_numbers(kernel, 1, first, &items, found)

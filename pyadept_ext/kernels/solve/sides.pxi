@@ -32,7 +32,7 @@ cdef void solve_scaled(
     SolveKernel kernel, const Layout* layout, const Factors[real]* factors, const Layout* x_layout,
     real** b_places, real** x_places, Slots[real]* x_space,
 ) noexcept nogil:
-    """Solve again, with the columns that overflowed scaled by ε. Their solutions may be in range."""
+    """Solve again, with each column that overflowed scaled by ε. Its solution may be in range."""
     cdef const Matrices* right = &kernel.operands[kernel.n_operands - 2]
     cdef real* x = x_space.slots
     cdef Mask[real] is_wild

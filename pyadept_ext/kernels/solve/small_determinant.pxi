@@ -51,8 +51,8 @@ cdef Py_ssize_t small_run(
     """Go straight from memory to results for as many dense blocks as allow it. Count the items."""
     cdef Py_ssize_t n = kernel.operands[0].n_rows, planes = kernel.operands[0].planes
     cdef Py_ssize_t source, target, count = min(items.remaining, kernel.run_length(items.start))
-    cdef bint is_dense = kernel.inner_stride(0) == n * n * planes and kernel.inner_stride(1) == planes
-    if not (is_dense and is_row_major(&kernel.operands[0])):
+    cdef bint is_dense = is_row_major(&kernel.operands[0]) and kernel.inner_stride(1) == planes
+    if not is_dense or kernel.inner_stride(0) != n * n * planes:
         return 0
     kernel.locate(0, items.start, 1, &source)
     kernel.locate(1, items.start, 1, &target)

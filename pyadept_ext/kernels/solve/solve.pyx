@@ -146,7 +146,8 @@ cdef int solve_batch(
 
 
 cdef inline int check_block(
-    SolveKernel kernel, const Items* items, const Layout* layout, Factors[real]* factors, real* spare
+    SolveKernel kernel, const Items* items, const Layout* layout, Factors[real]* factors,
+    real* spare,
 ) except -1 nogil:
     """Raise for a singular matrix or for given factors that have grown, or mark it to get NaN."""
     cdef const Settings* settings = &kernel.settings
