@@ -1,16 +1,22 @@
 """Chooses between our lanes and LAPACK for eigh, svd and qr. `eig` always goes to LAPACK."""
 
+import cmath
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+# The loops behind numpy.linalg. Its wrappers would compute single precision in double, and their
+# checks take longer than the eigenvalues of a small matrix.
+from numpy.linalg import _umath_linalg as loops
+
 from pyadept.backends.cpu.formulas import prepare_lapack
 from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 from pyadept.core.dtypes import Array
 from pyadept.core.signs import fix_eigh, fix_svd, sign_weights
+from pyadept.reference.growth import scale_into_range
 
 #: The work on an m×n matrix is m·n·min(m, n) times one of these.
 ROTATING, REFLECTING = 16, 1
@@ -39,7 +45,7 @@ def prepare_eigh_by_jacobi(operands: Sequence[Operand]) -> Routine:
 
 def prepare_eigh_by_lapack(operands: Sequence[Operand]) -> Routine:
     """Prepare LAPACK's eigenvalues, which are accurate only beside the largest."""
-    function = _eigh if len(operands) == 3 else np.linalg.eigvalsh
+    function = _eigh if len(operands) == 3 else loops.eigvalsh_lo
     return prepare_lapack(partial(_where_finite, function, reads_lower=True), operands)
 
 
@@ -56,12 +62,12 @@ def prepare_qr(operands: Sequence[Operand], mode: Any) -> Routine:
     """Prepare Q and R. Our reflections are LAPACK's, so the signs are the same either way."""
     if suits_lanes(operands, REFLECTING):
         return in_lanes(orthogonal.QrKernel, operands, REFLECTING)
-    return prepare_lapack(partial(_where_finite, partial(np.linalg.qr, mode=mode)), operands)
+    return prepare_lapack(partial(_qr, mode), operands)
 
 
 def prepare_eig(operands: Sequence[Operand]) -> Routine:
     """Prepare the eigenvalues, and the eigenvectors if there is a result for them."""
-    function: Any = np.linalg.eig if len(operands) == 3 else np.linalg.eigvals
+    function = loops.eig if len(operands) == 3 else loops.eigvals
     return prepare_lapack(partial(_where_finite, function), operands)
 
 
@@ -92,16 +98,26 @@ def _work(a: Operand, method: int) -> int:
 
 
 def _eigh(a: Array) -> Any:
-    return fix_eigh(np, *np.linalg.eigh(a))
+    return fix_eigh(np, *loops.eigh_lo(a))
 
 
 def _svd(full_matrices: bool, a: Array) -> Any:
     return fix_svd(np, *np.linalg.svd(a, full_matrices))
 
 
+def _qr(mode: Any, a: Array) -> Any:
+    """LAPACK scales a huge or tiny matrix for the other decompositions, but not for this one."""
+    squares = np.vecdot(a, a).real.sum(axis=-1)
+    if squares.all() and np.isfinite(squares).all():
+        return np.linalg.qr(a, mode)
+    scale = scale_into_range(a)
+    q, r = _where_finite(partial(np.linalg.qr, mode=mode), a * scale)
+    return q, r * (1 / scale)
+
+
 def _where_finite(function: Callable[[Array], Any], a: Array, reads_lower: bool = False) -> Any:
     """Give NaN for a matrix that is not finite, on which LAPACK would fail or never return."""
-    if np.isfinite(a).all():
+    if cmath.isfinite(np.vdot(a, a)):  # one pass clears all but the wild and the huge
         return function(a)
     is_wild = np.asarray(~np.isfinite(np.tril(a) if reads_lower else a).all(axis=(-2, -1)))
     results = function(np.where(is_wild[..., None, None], 0, a))

@@ -15,10 +15,13 @@ from pyadept.backends.cpu.routine import (
     batch_of,
     blame_first,
     kernel_arguments,
+    operands_of,
     through_numpy,
 )
 from pyadept.backends.cpu.threads import get_num_threads
+from pyadept.core.dtypes import Array
 from pyadept.core.errors import NotPositiveDefiniteError
+from pyadept.core.growth import growth_limit
 from pyadept.core.singularity import OnNoValue
 
 #: Our own kernels take every matrix up to here, so that its bits never depend on its batch.
@@ -33,19 +36,39 @@ MAX_IN_BATCH = 1024
 #: A larger block outgrows the cache, and a row of it fills the lanes well enough.
 MAX_IN_LANES, MAX_PACKS_PER_LANE = 48, 300
 
+#: Roughly what one core reads from the shared cache. It only cuts the batch into ranges.
+BYTES_PER_NANOSECOND = 50
+
 
 def prepare_lu_factor(operands: Sequence[Operand]) -> Routine:
     """Prepare P·a = L·U."""
     if operands[0].indexer.shape[-1] > MAX_IN_KERNELS:
-        return through_numpy("lapack", operands, lapack.factor_each)
+        return through_numpy("lapack", operands, partial(lapack.factor_each, _factor_in_kernel))
     return _prepare(solve.FactorKernel, operands)
 
 
-def prepare_determinant(operands: Sequence[Operand]) -> Routine:
+def _factor_in_kernel(*arrays: Array) -> None:
+    _prepare(solve.FactorKernel, operands_of(*arrays)).fill(*arrays)
+
+
+def prepare_determinant(operands: Sequence[Operand], by_elimination: bool = False) -> Routine:
     """Prepare the determinant or, if there are two results, its sign and its logarithm."""
     if _suits_lapack(operands):
-        return prepare_lapack(np.linalg.det if len(operands) == 2 else np.linalg.slogdet, operands)
-    return _prepare(solve.DeterminantKernel, operands)
+        function = lapack.det_each if len(operands) == 2 else lapack.slogdet_each
+        return prepare_lapack(partial(function, _slogdet_in_kernel), operands)
+    a, n = operands[0], operands[0].indexer.shape[-1]
+    if by_elimination or len(operands) == 3 or not 2 <= n <= 3:
+        return _prepare(solve.DeterminantKernel, operands, max_growth=growth_limit(n))
+    nanoseconds = n * n * a.dtype.itemsize / BYTES_PER_NANOSECOND
+    options = {"max_growth": growth_limit(n), "in_registers": True}
+    return _prepare(solve.DeterminantKernel, operands, nanoseconds, **options)
+
+
+def _slogdet_in_kernel(a: Array) -> tuple[Any, Any]:
+    sign, logarithm = np.empty((1, 1), a.dtype), np.empty((1, 1), a.real.dtype)
+    operands, limit = operands_of(a, sign, logarithm), growth_limit(len(a))
+    _prepare(solve.DeterminantKernel, operands, max_growth=limit).fill(a, sign, logarithm)
+    return sign[0, 0], logarithm[0, 0]
 
 
 def prepare_cholesky(operands: Sequence[Operand], upper: bool, on_singular: OnNoValue) -> Routine:
@@ -68,10 +91,15 @@ def _suits_lapack(operands: Sequence[Operand]) -> bool:
     return not 0 < operands[0].indexer.shape[-1] <= (MAX_IN_BATCH if is_batch else MAX_IN_KERNELS)
 
 
-def _prepare(kernel: Callable[..., Any], operands: Sequence[Operand], **options: object) -> Routine:
+def _prepare(
+    kernel: Callable[..., Any],
+    operands: Sequence[Operand],
+    nanoseconds: float | None = None,
+    **options: object,
+) -> Routine:
     a, batch = operands[0], batch_of(operands)
     in_lanes = suits_lanes(a, len(batch), 0)
-    nanoseconds, block = factor_nanoseconds(a, in_lanes), a.lanes if in_lanes else 1
+    nanoseconds, block = nanoseconds or factor_nanoseconds(a, in_lanes), a.lanes if in_lanes else 1
     arguments = kernel_arguments(operands, batch, nanoseconds, min_range=block)
     fill = kernel(*arguments, in_lanes=in_lanes, **options)
     return Routine("lanes" if in_lanes else "rows", fill)

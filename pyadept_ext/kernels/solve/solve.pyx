@@ -2,7 +2,12 @@
 
 include "../blocks/basics.pxi"
 include "../blocks/elimination.pxi"
+include "../blocks/entrywise.pxi"
+include "growth.pxi"
+include "pivoting.pxi"
 include "singularity.pxi"
+include "sides.pxi"
+include "small_determinant.pxi"
 include "determinant.pxi"
 include "cholesky.pxi"
 
@@ -16,8 +21,9 @@ cdef struct Settings:
     bint factors  # A becomes LU first
     Diagonal lower, upper
     bint is_cholesky  # the one triangle in use stands for its adjoint too
-    bint checks  # for singular matrices
+    bint checks  # for singular matrices, and for given factors that have grown
     Margins margins
+    double max_growth
     bint a_in_lanes, x_in_lanes
     Py_ssize_t repeats  # items in a row with the same A. In lanes, a range must not split them
     Py_ssize_t max_cols  # of B that are taken at a time
@@ -39,8 +45,8 @@ cdef class FactorKernel(Kernel):
 cdef class SolveKernel(Kernel):
     """A·X = B for operands A, B and X; or for LU, pivots, B and X.
 
-    The two errors are functions that build an exception, from an item and from a pivot. With no
-    `singular_error`, a singular matrix gives NaN.
+    The errors are functions that build an exception: from an item and whether its factors have
+    grown, and from a pivot. With no `singular_error`, a matrix that is refused gives NaN.
     """
 
     cdef public Settings settings
@@ -95,16 +101,15 @@ cdef int solve_batch(
     cdef Layout layout = layout_for(&kernel.operands[0], settings.a_in_lanes, right.n_rows, &a[0])
     cdef Layout x_layout = layout_for(right, settings.x_in_lanes, settings.max_cols, &a[0])
     cdef Slots[real] space, x_space, spare
-    _owner = reserve_slots(&space, layout, 1, 1, 1)
-    _x_owner = reserve_slots(&x_space, x_layout, 1, 1, 0)
+    _owner = reserve_slots(&space, layout, 1, 1, N_FACTOR_ROWS)
+    _x_owner = reserve_slots(&x_space, x_layout, 1, 1, 1)
     _spare_owner = reserve_slots(&spare, vector_layout(layout), 1, N_SPARE_VECTORS, 0)
     cdef real* block = space.slots
-    cdef real* pivots = space.rows
+    cdef Factors[real] factors = factors_in(&space)
 
     cdef real* b_places[MAX_WIDTH]
     cdef real* x_places[MAX_WIDTH]
     cdef Stream streams[N_STREAMS]
-    cdef Mask[real] is_singular
     cdef Py_ssize_t turn, served_from = 0, served_until = 0  # by the matrices in the workspace
 
     # With A in lanes, each lane holds one factored matrix, and a loop runs over the right-hand
@@ -128,69 +133,52 @@ cdef int solve_batch(
                 if settings.factors:
                     streams[1] = stream_of(x_layout, b_places[0], 0)
                     streams[2] = stream_of(x_layout, x_places[0], 0)
-                    factor(&layout, block, pivots, streams)
+                    factor_stably(
+                        kernel, a, &items, &layout, &factors, settings.max_growth, streams, ranges
+                    )
                 elif kernel.n_operands == 4:
-                    load_pivots(kernel, narrow_pivots, wide_pivots, &items, layout, pivots)
-                is_singular = check_block(settings, &layout, block, spare.slots)
-                if any_lane(is_singular) and kernel.singular_error is not None:
-                    with gil:
-                        raise kernel.singular_error(first_chosen(&items, is_singular))
+                    load_pivots(kernel, narrow_pivots, wide_pivots, &items, layout, factors.pivots)
+                if settings.checks:
+                    check_block(kernel, &items, &layout, &factors, spare.slots)
 
             for turn in range(items.step):
                 if turn:
                     move_to_item(kernel, b_operand, items.start + turn, &b_places[0])
                     move_to_item(kernel, x_operand, items.start + turn, &x_places[0])
-                solve_block(
-                    kernel, layout, block, pivots, is_singular, &b_places[0], &x_places[0],
-                    x_space.slots, ranges,
-                )
+                solve_block(kernel, &layout, &factors, &b_places[0], &x_places[0], &x_space, ranges)
     return 0
 
 
-cdef inline int solve_block(
-    SolveKernel kernel, Layout layout, real* a, real* pivots, Mask[real] is_singular,
-    real** b_places, real** x_places, real* x, Ranges ranges,
+cdef inline int check_block(
+    SolveKernel kernel, const Items* items, const Layout* layout, Factors[real]* factors,
+    real* spare,
 ) except -1 nogil:
-    """Solve for one block of right-hand sides. In rows, a wide B takes several passes."""
+    """Raise for a singular matrix or for given factors that have grown, or mark it to get NaN."""
     cdef const Settings* settings = &kernel.settings
-    cdef const Matrices* right = &kernel.operands[kernel.n_operands - 2]
-    cdef Layout x_layout
-    cdef Py_ssize_t n_left = right.n_cols
-    while True:
-        x_layout = layout_for(right, settings.x_in_lanes, min(n_left, settings.max_cols), x)
-        load_block(x_layout, right, <const real**>b_places, x)
-        if settings.factors:
-            solve_factored(layout, a, pivots, x_layout, x)
-        elif settings.is_cholesky:
-            solve_with_cholesky(layout, a, x_layout, x, settings.lower == OWN)
-        else:
-            if kernel.n_operands == 4:
-                apply_pivots(layout, pivots, x_layout, x, True)
-            if settings.lower != UNUSED:
-                substitute_forward(layout, a, x_layout, x, layout.n_rows, settings.lower == OWN)
-            if settings.upper != UNUSED:
-                substitute_backward(layout, a, x_layout, x, settings.upper == OWN)
-        if any_lane(is_singular):
-            overwrite(x_layout, x, is_singular, NAN)
-        store_block(x_layout, x, x_places, right.n_cols)
+    cdef const real* a = factors.lu
+    cdef Mask[real] is_grown = no_lane(load(a)), is_bad = is_grown, is_wild = is_grown
+    cdef Growth[real] growth
+    growth.limit = settings.max_growth
+    if settings.lower != UNUSED and settings.upper != UNUSED:
+        is_bad = find_singular(layout, a, &settings.margins, spare, &growth)
+    elif settings.lower == OWN or settings.upper == OWN:  # never rounded, so only a zero counts
+        is_bad = smallest_pivot(layout[0], a) == <real>0
+    if kernel.n_operands == 4:
+        is_wild = ~is_finite(largest_pivot(layout[0], a))  # which could give a plausible zero
+        if growth.limit < INFINITY and (growth.is_possible or any_lane(is_wild)):
+            is_grown = shows_growth(layout, a, growth.limit)
 
-        n_left -= x_layout.n_cols
-        if n_left == 0:
-            return 0
-        b_places[0] += x_layout.n_cols * right.col_stride
-        x_places[0] += x_layout.n_cols * right.planes
-        ranges.poll()
-
-
-cdef inline Mask[real] check_block(
-    const Settings* settings, const Layout* layout, const real* a, real* spare
-) noexcept nogil:
-    """Find the singular lanes. A triangle was never rounded, so there only a zero counts."""
-    if settings.checks and settings.lower != UNUSED and settings.upper != UNUSED:
-        return find_singular(layout, a, &settings.margins, spare)
-    if settings.checks and (settings.lower == OWN or settings.upper == OWN):
-        return smallest_pivot(layout[0], a) == <real>0
-    return no_lane(load(a))
+    is_bad = is_bad | is_grown
+    factors.has_refusal = any_lane(is_bad | is_wild)
+    if not factors.has_refusal:
+        return 0
+    factors.is_refused = is_bad | is_wild
+    if kernel.singular_error is None or not any_lane(is_bad):
+        return 0
+    cdef Py_ssize_t item = first_chosen(items, is_bad)
+    cdef bint is_unstable = any_lane(is_grown) and first_chosen(items, is_grown) == item
+    with gil:
+        raise kernel.singular_error(item, is_unstable)
 
 
 cdef inline int load_pivots(
