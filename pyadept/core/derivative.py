@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 #: An array of whichever framework is differentiating.
 Value: TypeAlias = Any
@@ -53,6 +53,44 @@ class Rule(ABC):
     def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
         """Return each input's gradient from the results'. One that is not `needed` may be None."""
 
+    def changes(self, *tangents: Value) -> Value:
+        """Run `push_forward` for a framework. A result that is marked as NaN changes by NaN."""
+        if self.operation.options.get("on_singular") != "nan":
+            return self.push_forward(*tangents)
+        marks = self.xp.where(self.xp.isnan(self.saved[-1]), self.saved[-1], 0.0)
+        return self.with_stand_ins().push_forward(*tangents) + marks
+
+    def gradients(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
+        """Run `pull_back` for a framework. A marked result gives NaN only if the loss uses it."""
+        if self.operation.options.get("on_singular") != "nan":
+            return self.pull_back(needed, *cotangents)
+        xp, result, (g,) = self.xp, self.saved[-1], cotangents
+        marks = xp.where(xp.isnan(result) & (g != 0), result, 0.0)
+        return self.with_stand_ins().pull_back(needed, g + marks)
+
+    def with_stand_ins(self) -> Self:
+        """Return this rule, with harmless numbers for the items that on_singular has marked.
+
+        Zero times NaN is NaN, so masking such an item out would not keep it from the gradient of a
+        shared operand. A rule with that option saves its result last, and any matrix first.
+        """
+        xp, (*inputs, result) = self.xp, self.saved
+        if inputs:
+            a = inputs[0]
+            is_marked = self.for_all_items(xp.isnan(self.as_columns(result)), a.shape[:-2])
+            inputs[0] = xp.where(is_marked, xp.eye(a.shape[-1], dtype=a.dtype), a)
+        return replace(self, saved=[*inputs, xp.where(xp.isnan(result), 1.0, result)])
+
+    def for_all_items(self, flags: Value, batch: Sequence[int]) -> Value:
+        """Say of each matrix of an operand whether every entry of the results it serves is set."""
+        sizes = (*[1] * (flags.ndim - 2 - len(batch)), *batch, 1, 1)
+        axes = tuple(k for k, size in enumerate(sizes) if size == 1)
+        return self.xp.reshape(self.xp.all(flags, axis=axes), (*batch, 1, 1))
+
+    def as_columns(self, x: Value) -> Value:
+        """Return a result as matrices. A rule whose results may be vectors adds their last axis."""
+        return x
+
     @property
     def xp(self) -> Any:
         """The framework's array functions."""
@@ -75,6 +113,10 @@ class Rule(ABC):
     def adjoint(self, a: Value) -> Value:
         """Return the conjugate transpose of each matrix."""
         return self.xp.conj(a.mT)
+
+    def weighted(self, weight: Value, rate: Value) -> Value:
+        """Return weight·rate, where a weight of zero wins over infinity and NaN."""
+        return weight * self.xp.where((weight == 0) & ~self.xp.isfinite(rate), 0.0, rate)
 
     def size_of(self, x: Value) -> Value:
         """Return a positive constant for each matrix, by which to scale it to a sum of 1."""

@@ -25,12 +25,24 @@ def matrix_power(framework: Framework, x: Value, n: int, on_singular: OnSingular
         return xp.where(xp.zeros_like(x, dtype=xp.bool), x, xp.eye(x.shape[-1], dtype=x.dtype))
     if n == 1:
         return xp.astype(x, x.dtype, copy=True)
-    power = base = call(inv_operation(on_singular), (x,)) if n < 0 else x
+    if n < 0:
+        return _power_of_inverse(framework, x, -n, on_singular)
+    power = x
     for digit in f"{abs(n):b}"[1:]:
         power = call(MATMUL, (power, power))
         if digit == "1":
-            power = call(MATMUL, (power, base))
+            power = call(MATMUL, (power, x))
     return power
+
+
+def _power_of_inverse(framework: Framework, x: Value, n: int, on_singular: OnSingular) -> Value:
+    xp, inverse = framework.xp, framework.call(inv_operation(on_singular), (x,))
+    if on_singular != "nan":
+        return matrix_power(framework, inverse, n, on_singular)
+    # The marks go round the products, whose gradients would be NaN even if those are masked out.
+    is_marked = xp.any(xp.isnan(inverse), axis=(-2, -1), keepdims=True)
+    power = matrix_power(framework, xp.where(is_marked, 0.0, inverse), n, on_singular)
+    return xp.where(is_marked, inverse, power)
 
 
 @lru_cache(maxsize=32)

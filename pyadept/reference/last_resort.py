@@ -10,12 +10,8 @@ import numpy as np
 
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.roots import NoLogarithmError, limits
-from pyadept.reference.roots import cayley, invert, twice_atanh
-from pyadept.reference.schur import (
-    Triangular,
-    is_singular_to_rounding,
-    triangular_form,
-)
+from pyadept.reference.roots import cayley, twice_atanh
+from pyadept.reference.schur import Triangular, is_singular_to_rounding, triangular_form
 
 #: Takes a matrix and a vector of times, and returns exp(t·a) for each.
 Exponential: TypeAlias = Callable[[Array, Array], Array]
@@ -41,7 +37,7 @@ def last_resort_powers(a: Array, p: Array, expm: Exponential) -> Array:
     if p[0] < 0 and is_singular_to_rounding(a):
         raise NoLogarithmError(())
     if p[0].is_integer():
-        return whole_powers(np.broadcast_to(a, (len(p), *a.shape)), p)
+        return np.array([np.linalg.matrix_power(in_double(a), int(k)) for k in p])
     form = triangular_form(a, allows_singular=p[0] > 0)
     powers = expm(triangular_logarithm(form), p.astype(float))
     return _transform_back(form, powers, a)
@@ -88,17 +84,3 @@ def triangular_logarithm(form: Triangular) -> Array:
             break
         x = triangular_root(x, is_lifted & (n_roots == 0))
     return np.full_like(t, np.nan)  # a root has overflowed
-
-
-def whole_powers(a: Array, p: Array) -> Array:
-    """Raise each matrix of a stack to its own whole power, or give NaN where it has none."""
-    bases = in_double(a)
-    result = np.full_like(bases, np.nan)
-    has_power = np.isfinite(a).all(axis=(1, 2)) & np.isfinite(p)
-    if (inverts := has_power & (p < 0)).any():
-        has_power[inverts] = ~is_singular_to_rounding(a[inverts])
-        bases[inverts] = invert(bases[inverts])
-    for power in np.unique(abs(p[has_power])):
-        chosen = has_power & (abs(p) == power)
-        result[chosen] = np.linalg.matrix_power(bases[chosen], int(power))
-    return result

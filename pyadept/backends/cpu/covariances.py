@@ -14,19 +14,19 @@ ASYMMETRY = 8
 MAX_BY_JACOBI = 20
 
 
-def covariance_powers(a: Array, p: Array) -> tuple[Array, Array]:
+def covariance_powers(a: Array, p: Array | float) -> Array:
     """Find the covariances in a finite stack, and raise each to its own positive power.
 
     Return a mask and those powers. Diagonal matrices are left out, since even their tiniest
     eigenvalues are exact.
     """
     eps, n = float(np.finfo(a.dtype).eps), a.shape[-1]
-    a = in_double(a)
+    a, p, result = in_double(a), np.broadcast_to(p, (len(a), 1, 1))[:, 0, 0], np.full_like(a, np.nan)
     sizes, skew = largest_entries(a), a - a.mT.conj()
     is_chosen = (largest_entries(skew) <= ASYMMETRY * eps * sizes) & (sizes < EXTREME)
     is_chosen &= (p > 0) & (p < np.inf) & (largest_entries(np.tril(a, -1)) > 0)
     if not is_chosen.any():
-        return is_chosen, a[:0]
+        return result
     a = (a - skew / 2)[is_chosen]
     p = p[is_chosen, None, None].repeat(n, axis=2)  # NumPy rounds a lone exponent of ½ differently
 
@@ -42,4 +42,5 @@ def covariance_powers(a: Array, p: Array) -> tuple[Array, Array]:
     blur = NOISE * n**0.5 * DOUBLE_EPS * (reach if n <= MAX_BY_JACOBI else values[..., -1:])
     values = np.where(values <= np.maximum(eps * reach, blur), 0, values) ** p
     is_chosen[is_chosen] = is_semidefinite
-    return is_chosen, products(vectors * values, vectors.mT.conj())[is_semidefinite]
+    result[is_chosen] = products(vectors * values, vectors.mT.conj())[is_semidefinite]
+    return result

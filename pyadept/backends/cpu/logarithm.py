@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from pyadept.backends.cpu.blas import find_gemm
 from pyadept.backends.cpu.covariances import covariance_powers
 from pyadept.backends.cpu.exponential import ALWAYS_IN_TILES, MAX_IN_TILES
-from pyadept.backends.cpu.half_turns import half_turn_logarithms, half_turn_powers
+from pyadept.backends.cpu.half_turns import by_flipping
 from pyadept.backends.cpu.isa import logm
 from pyadept.backends.cpu.negative_axis import by_turning, has_lone_negative_eigenvalue
-from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments, operands_of
+from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 from pyadept.backends.cpu.threads import get_num_threads
-from pyadept.backends.cpu.unfinished import blaming, find_unfinished, gather, scatter, settle
+from pyadept.backends.cpu.unfinished import blaming, fill_with, find_unfinished, gather, settle
 from pyadept.core.dtypes import Array
 from pyadept.core.indexer import Indexer
 from pyadept.core.roots import limits
@@ -48,9 +49,9 @@ def prepare_logarithm_for_powers(operands: Sequence[Operand]) -> Routine:
     kernel, iterate = prepare_iteration(operands, takes_logarithm=True)
 
     def fill(a: Array, result: Array) -> None:
-        if iterate(a, result):
+        if iterate(a, result) and a.dtype.kind == "c":
             for indices in find_unfinished(a, result):
-                _turn(a, result, indices, takes_logarithm=True)
+                settle(result, indices, by_turning(partial(_iterate, True), gather(a, indices)))
 
     return Routine(kernel, fill)
 
@@ -96,36 +97,26 @@ def _iterate_each(a: Array, result: Array, takes_logarithm: bool) -> bool:
     return has_failures
 
 
+def _iterate(takes_logarithm: bool, a: Array, _p: Array | None = None) -> Array:
+    """Return the iteration's values for a new stack, with NaN where it fails."""
+    values = np.empty_like(a)
+    fill_with(prepare_iteration, a, values, takes_logarithm=takes_logarithm)
+    return values
+
+
 @np.errstate(all="ignore")
 def _finish(a: Array, result: Array, takes_logarithm: bool, on_singular: OnNoValue) -> None:
-    """Try the ways that take whole stacks, then Schur's method on the rest, first to last."""
+    """Try the methods that take whole stacks, then Schur's method on the rest, first to last."""
+    iterate, p = partial(_iterate, takes_logarithm), None if takes_logarithm else 0.5
+    methods = [partial(by_flipping if a.dtype.kind == "f" else by_turning, iterate, p=p)]
+    if not takes_logarithm:
+        methods.insert(0, partial(covariance_powers, p=0.5))
     last_resort = schur_logarithm if takes_logarithm else schur_root
     for indices in find_unfinished(a, result):
-        if takes_logarithm:
-            indices = settle(result, indices, *half_turn_logarithms(gather(a, indices)))
-        else:
-            for powers in (covariance_powers, half_turn_powers):
-                halves = np.full(len(indices), 0.5)
-                indices = settle(result, indices, *powers(gather(a, indices), halves))
-        indices = _turn(a, result, indices, takes_logarithm)
+        for method in methods:
+            indices = settle(result, indices, method(gather(a, indices)))
         if on_singular == "nan":
             indices = indices[~has_lone_negative_eigenvalue(gather(a, indices))]
         for index in map(tuple, indices):
             with blaming(index, on_singular):
                 result[index] = last_resort(a[index])
-
-
-@np.errstate(all="ignore")
-def _turn(a: Array, result: Array, indices: Array, takes_logarithm: bool) -> Array:
-    """Iterate again on complex matrices, turned off the negative axis. Return those still left."""
-
-    def iterate(turned: Array) -> Array:
-        values = np.empty_like(turned)
-        prepare_iteration(operands_of(turned, values), takes_logarithm).fill(turned, values)
-        return values
-
-    if a.dtype.kind != "c" or not len(indices):
-        return indices
-    values = by_turning(gather(a, indices), takes_logarithm, iterate)
-    scatter(result, indices, values)
-    return indices[np.isnan(values[:, 0, 0])]

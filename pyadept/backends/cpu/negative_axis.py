@@ -16,8 +16,9 @@ from pyadept.reference.schur import DOUBLE_EPS, NOISE, is_triangular
 CLEARANCE = 0.01
 
 
-def by_turning(a: Array, takes_logarithm: bool, iterate: Callable[[Array], Array]) -> Array:
-    """Return log A = log(e^(−iφ)·A) + iφ·I, or the like for √A, for finite complex matrices.
+@np.errstate(all="ignore")
+def by_turning(iterate: Callable[[Array], Array], a: Array, p: float | None = None) -> Array:
+    """Return log A = log(e^(−iφ)·A) + iφ·I, or the like for Aᵖ, for finite complex matrices.
 
     The turn φ takes the eigenvalues off the axis, and none across it. NaN marks where none does.
     """
@@ -31,7 +32,7 @@ def by_turning(a: Array, takes_logarithm: bool, iterate: Callable[[Array], Array
     is_clear = (low > CLEARANCE - np.pi) & (high - low < 2 * np.pi - CLEARANCE)
     turn = np.where(is_clear, 1j * (high + low) / 2, np.nan)
     turned = iterate((a * np.exp(-turn)).astype(a.dtype, order="C"))
-    return turned + turn * np.eye(a.shape[-1]) if takes_logarithm else turned * np.exp(turn / 2)
+    return turned + turn * np.eye(a.shape[-1]) if p is None else turned * np.exp(turn * p)
 
 
 def has_lone_negative_eigenvalue(a: Array) -> Array:

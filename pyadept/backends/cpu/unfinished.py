@@ -43,10 +43,10 @@ def scatter(stack: Array, indices: Array, matrices: Array) -> None:
         stack[*indices.T] = matrices
 
 
-def settle(result: Array, indices: Array, is_done: Array, values: Array) -> Array:
-    """Write the values of the items that are done, and return the indices of the others."""
-    scatter(result, indices[is_done], values)
-    return np.asarray(indices[~is_done])
+def settle(result: Array, indices: Array, values: Array) -> Array:
+    """Write what a method has found, and return the indices of the items that it left as NaN."""
+    scatter(result, indices, values)
+    return np.asarray(indices[np.isnan(values[:, 0, 0])])
 
 
 def largest_entries(stack: Array) -> Array:
@@ -56,21 +56,21 @@ def largest_entries(stack: Array) -> Array:
 
 
 def products(a: Array, b: Array) -> Array:
-    """Multiply two stacks of square matrices with our kernel."""
-    result = np.empty(a.shape, a.dtype)
-    if result.size:
-        fill_with(prepare_matmul, a, b, result)
+    """Multiply two stacks of one length with our kernel."""
+    result = np.empty((*a.shape[:-1], b.shape[-1]), a.dtype)
+    fill_with(prepare_matmul, a, b, result)
     return result
 
 
-def fill_with(prepare: Callable[[Sequence[Operand]], Routine], *arrays: Array) -> None:
+def fill_with(prepare: Callable[..., Routine], *arrays: Array, **options: object) -> None:
     """Run another routine on clean inputs and results. Chunks are often alike, so it is kept."""
-    _prepared(prepare, *operands_of(*arrays)).fill(*arrays)
+    if arrays[-1].size:
+        _prepared(prepare, *operands_of(*arrays), **options).fill(*arrays)
 
 
 @lru_cache(maxsize=16)
-def _prepared(prepare: Callable[[Sequence[Operand]], Routine], *operands: Operand) -> Routine:
-    return prepare(operands)
+def _prepared(prepare: Callable[..., Routine], *operands: Operand, **options: object) -> Routine:
+    return prepare(operands, **options)
 
 
 @contextmanager

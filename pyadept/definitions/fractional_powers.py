@@ -11,7 +11,9 @@ import numpy as np
 from pyadept.backends.cpu import staging
 from pyadept.backends.cpu.covariances import covariance_powers
 from pyadept.backends.cpu.executor import compute_on_arrays
-from pyadept.backends.cpu.half_turns import half_turn_powers
+from pyadept.backends.cpu.formulas import ON_NDARRAYS
+from pyadept.backends.cpu.half_turns import by_flipping
+from pyadept.backends.cpu.logarithm import prepare_logarithm_for_powers
 from pyadept.backends.cpu.negative_axis import has_lone_negative_eigenvalue
 from pyadept.backends.cpu.routine import Operand, Routine, through_numpy
 from pyadept.backends.cpu.unfinished import (
@@ -22,16 +24,15 @@ from pyadept.backends.cpu.unfinished import (
     scatter,
     settle,
 )
-from pyadept.core.dtypes import Array
+from pyadept.core.dtypes import Array, in_double
 from pyadept.core.operation import Operation
 from pyadept.core.singularity import OnNoValue
 from pyadept.core.slices import source_of
-from pyadept.reference.last_resort import (
-    Exponential,
-    last_resort_powers,
-    whole_powers,
-)
-from pyadept.reference.schur import is_triangular
+from pyadept.definitions.exponential import EXPM
+from pyadept.definitions.solvers import plan_square
+from pyadept.definitions.whole_powers import matrix_power
+from pyadept.reference.last_resort import last_resort_powers
+from pyadept.reference.schur import is_singular_to_rounding, is_triangular
 
 #: About what the masks and copies of p take for each item of a chunk.
 ITEM_BYTES = 32
@@ -39,40 +40,41 @@ ITEM_BYTES = 32
 #: A matrix is rescaled if its eigenvalues are certainly this many powers of two from 1.
 MAX_EXPONENT = 6
 
+#: This gives NaN where it would take Schur's method. A power is best made from that form itself.
+LOGM_FOR_POWERS = Operation("logm_for_powers", plan_square, prepare_logarithm_for_powers)
 
-def prepare_power(
-    logarithm: Operation,
-    exponential: Operation,
-    operands: Sequence[Operand],
-    on_singular: OnNoValue,
-) -> Routine:
-    """Prepare a**p. The `logarithm` gives NaN where it would take Schur's method."""
 
-    def expm(a: Array, times: Array, out: Array | None = None) -> Array:
-        return compute_on_arrays(exponential, [a, times], out)[0]
-
-    def put_fractions(a: Array, fractions: Array, result: Array) -> None:
-        own = staging.without_repeats(a, 2)
-        scales = _scales(own)
-        is_scaled = (scales != 1).any()
-        (logs,) = compute_on_arrays(logarithm, [own / scales if is_scaled else own])
-        expm(np.broadcast_to(logs, a.shape), fractions[..., 0, 0], result)
-        if is_scaled:
-            result *= scales**fractions
-        _put_exact_diagonals(own, fractions, result)
+def prepare_power(operands: Sequence[Operand], on_singular: OnNoValue) -> Routine:
+    """Prepare a**p."""
 
     def fill(a: Array, p: Array, result: Array) -> None:
         batch, matrix_bytes = result.shape[:-2], a.shape[-1] ** 2 * a.itemsize
         shared = staging.shared_axes(a, batch, 2)
         for chunk in staging.chunks_sharing(batch, shared, 2 * matrix_bytes, ITEM_BYTES):
-            matrices, powers = (x[staging.cuts_for(x, chunk, 2)] for x in (a, p))
-            part, fractions = result[chunk], powers - np.trunc(powers)
-            if fractions.any():
-                put_fractions(matrices, fractions, part)
-            _multiply_by_whole_powers(matrices, powers, part)
-        _finish(expm, a, p, result, on_singular)
+            _by_iteration(*(x[staging.cuts_for(x, chunk, 2)] for x in (a, p)), result[chunk])
+        _finish(a, p, result, on_singular)
 
     return through_numpy("numpy", operands, fill)
+
+
+def _by_iteration(a: Array, p: Array, result: Array) -> Array:
+    """Fill in and return the result, with NaN for the items that need another method."""
+    fractions = p - np.trunc(p)
+    if fractions.any():
+        own = staging.without_repeats(a, 2)
+        scales = _scales(own)
+        is_scaled = (scales != 1).any()
+        logs = ON_NDARRAYS.call(LOGM_FOR_POWERS, (own / scales if is_scaled else own,))
+        _expm(np.broadcast_to(logs, a.shape), fractions[..., 0, 0], result)
+        if is_scaled:
+            result *= scales**fractions
+        _put_exact_diagonals(own, fractions, result)
+    _multiply_by_whole_powers(a, p, result)
+    return result
+
+
+def _expm(a: Array, times: Array, out: Array | None = None) -> Array:
+    return compute_on_arrays(EXPM["sastre"], [a, times], out)[0]
 
 
 def _scales(a: Array) -> Array:
@@ -101,19 +103,32 @@ def _multiply_by_whole_powers(a: Array, p: Array, result: Array) -> None:
     a, p, has_whole_part = (_for_each_item(x, result) for x in (a, p, has_whole_part))
     for indices in find_items(result, has_whole_part[..., 0, 0].__getitem__):
         powers = gather(p, indices)[:, 0, 0]
-        values = whole_powers(gather(a, indices), np.trunc(powers))
+        values = _whole_powers(gather(a, indices), np.trunc(powers))
         is_mixed = powers != np.trunc(powers)
         values[is_mixed] = values[is_mixed] @ gather(result, indices)[is_mixed]
         scatter(result, indices, values)
 
 
-def _finish(expm: Exponential, a: Array, p: Array, result: Array, on_singular: OnNoValue) -> None:
+def _whole_powers(a: Array, p: Array) -> Array:
+    """Raise each matrix to its own whole power in double precision, or give NaN if it has none."""
+    bases = in_double(a)
+    result = np.full_like(bases, np.nan)
+    has_power = np.isfinite(a).all(axis=(1, 2)) & np.isfinite(p)
+    if (inverts := has_power & (p < 0)).any():
+        has_power[inverts] = ~is_singular_to_rounding(a[inverts])
+    for power in np.unique(p[has_power]):
+        chosen = has_power & (p == power)
+        result[chosen] = matrix_power(ON_NDARRAYS, bases[chosen], int(power), "ignore")
+    return result
+
+
+def _finish(a: Array, p: Array, result: Array, on_singular: OnNoValue) -> None:
     """Replace the NaN of each finite item. The items that share a matrix share its Schur form."""
     each_a, each_p = _for_each_item(a, result), _for_each_item(p, result)
     for indices in find_unfinished(each_a, result):
-        for take_powers in (covariance_powers, half_turn_powers):
-            found = take_powers(gather(each_a, indices), gather(each_p, indices)[:, 0, 0])
-            indices = settle(result, indices, *found)
+        for method in (covariance_powers, _half_turn_powers):
+            found = method(gather(each_a, indices), gather(each_p, indices))
+            indices = settle(result, indices, found)
         matrices, powers = gather(each_a, indices), gather(each_p, indices)[:, 0, 0]
         is_left = np.isfinite(powers)
         if on_singular == "nan":
@@ -125,7 +140,11 @@ def _finish(expm: Exponential, a: Array, p: Array, result: Array, on_singular: O
             alike[source, powers[k] > 0, powers[k].is_integer()].append(k)
         for (source, *_), ks in alike.items():
             with blaming(source, on_singular):
-                scatter(result, indices[ks], last_resort_powers(a[source], powers[ks], expm))
+                scatter(result, indices[ks], last_resort_powers(a[source], powers[ks], _expm))
+
+
+def _half_turn_powers(a: Array, p: Array) -> Array:
+    return by_flipping(lambda flipped, p: _by_iteration(flipped, p, np.empty_like(flipped)), a, p)
 
 
 def _for_each_item(stack: Array, result: Array) -> Array:
