@@ -3,7 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from pyadept.backends.cpu.discretization import prepare_discretize, prepare_noise_adjoint
+from pyadept.backends.cpu.discretization import (
+    prepare_discretize,
+    prepare_noise_adjoint,
+    prepare_transition_adjoint,
+)
 from pyadept.core.derivative import Gradients, Rule, Value, corner_of
 from pyadept.core.dtypes import floating, real_part
 from pyadept.core.errors import shape_mismatch
@@ -11,7 +15,7 @@ from pyadept.core.operation import Operation, Plan, Stack
 from pyadept.core.properties import TensorProperties
 from pyadept.core.shape import Shape, sizes_agree
 from pyadept.core.shape_rules import broadcast_shapes, solve_shapes, square_size
-from pyadept.definitions.exponential import EXPM_ADJOINT
+from pyadept.definitions.exponential import AdjointRule
 from pyadept.definitions.product import MATMUL
 
 
@@ -47,12 +51,19 @@ def plan_discretize(
     )
 
 
-def plan_noise_adjoint(a: TensorProperties, q: TensorProperties, g: TensorProperties) -> Plan:
-    """Plan the gradients for `a` and `q`, from the gradient `g` for the noise after unit time."""
-    dtype = floating(a.dtype, q.dtype, g.dtype)
-    batch = broadcast_shapes({"a": a.shape, "q": q.shape, "g": g.shape}, core_rank=2)
-    gradient = Stack.of_matrices(dtype, Shape(*batch, *a.shape[-2:]))
-    return Plan(tuple(Stack.of_matrices(dtype, x.shape) for x in (a, q, g)), (gradient, gradient))
+def plan_adjoint(n_gradients: int, *inputs: TensorProperties) -> Plan:
+    """Plan the gradients for the first inputs, which are dt·a and perhaps dt·q.
+
+    Then come a result's gradient, and a and dt as constants. A system that is redone is too
+    sensitive for their product to be rounded.
+    """
+    *matrices, dt = inputs
+    dtype = floating(*(x.dtype for x in matrices))
+    shapes = {f"matrix {k}": x.shape for k, x in enumerate(matrices)}
+    shape = Shape(*broadcast_shapes(shapes, core_rank=2), *matrices[0].shape[-2:])
+    stacks = [Stack.of_matrices(dtype, x.shape) for x in matrices]
+    times = Stack.of_numbers(real_part(dtype), dt.shape)
+    return Plan((*stacks, times), (Stack.of_matrices(dtype, shape),) * n_gradients)
 
 
 class SystemRule(Rule):
@@ -99,29 +110,38 @@ class DiscretizeRule(SystemRule):
             changes.append(results[1][..., :n, :])
         if q is not None:
             changes.append(self.plus_adjoint(corner_of(results[-1])))
-        totals = [size * x + dt * rate for x, rate in zip(changes, self._rates(), strict=True)]
+        pairs = zip(changes, self._rates(), strict=True)
+        totals = [size * x + self.weighted(dt, rate) for x, rate in pairs]
         return tuple(totals) if len(totals) > 1 else totals[0]
 
     def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
         xp, (a, t, b, q) = self.xp, self._named(self.saved)
         for_a = for_b = for_q = for_dt = None
         if b is not None and (needed[0] or needed[2]):
-            for_a, for_b = self._pull_back_hold(t * a, b, cotangents[0], t * cotangents[1])
+            for_a, for_b = self._pull_back_hold(a, t, b, *cotangents[:2])
         elif needed[0]:
-            for_a = self.run(EXPM_ADJOINT, t * a, cotangents[0])
+            for_a = self._run_adjoint(TRANSITION_ADJOINT, a, t, cotangents[0])
         if q is not None and (needed[0] or needed[-1]):
             # A step of t is a step of 1 with t·a and t·q.
-            more, for_q = self.framework.call(NOISE_ADJOINT, (t * a, t * q, cotangents[-1]))
+            more, for_q = self._run_adjoint(NOISE_ADJOINT, a, t, t * q, cotangents[-1])
             for_a, for_q = for_a + more if needed[0] else None, t * for_q
         if needed[1]:
             pairs = zip(self._rates(), cotangents, strict=True)
-            for_dt = sum(xp.sum(xp.conj(rate) * g, axis=(-2, -1)) for rate, g in pairs)
+            for_dt = sum(
+                xp.sum(self.weighted(g, xp.conj(rate)), axis=(-2, -1)) for rate, g in pairs
+            )
         others = [for_x for x, for_x in ((b, for_b), (q, for_q)) if x is not None]
         return t * for_a if needed[0] else None, for_dt, *others
 
-    def _pull_back_hold(self, a: Value, b: Value, g_a: Value, g_b: Value) -> tuple[Value, Value]:
-        """Return the gradients for a and b, from those for the top of exp([[a, b], [0, 0]])."""
-        xp, n, size = self.xp, a.shape[-1], self.divisor_for(b)
+    def _run_adjoint(self, operation: Operation, a: Value, t: Value, *others: Value) -> Value:
+        constants = map(self.framework.stop_gradient, (a, self.saved[1]))
+        return self.framework.call(operation, (t * a, *others, *constants))
+
+    def _pull_back_hold(
+        self, a: Value, t: Value, b: Value, g_a: Value, g_b: Value
+    ) -> tuple[Value, Value]:
+        """Return the gradients for t·a and b, from those for the top of exp(t·[[a, b], [0, 0]])."""
+        xp, n, size = self.xp, a.shape[-1], self.divisor_for(t * b)
 
         def over_zeros(left: Value, right: Value) -> Value:
             top = xp.concat([xp.broadcast_to(left, g_a.shape), right], axis=-1)
@@ -129,19 +149,23 @@ class DiscretizeRule(SystemRule):
             return xp.concat([top, zeros], axis=-2)
 
         matrix = over_zeros(a, xp.broadcast_to(b / size, g_b.shape))
-        gradient = self.run(EXPM_ADJOINT, matrix, over_zeros(g_a, g_b * size))
-        return gradient[..., :n, :n], gradient[..., :n, n:] / size
+        gradient = self._run_adjoint(TRANSITION_ADJOINT, matrix, t, over_zeros(g_a, g_b * size))
+        return gradient[..., :n, :n], gradient[..., :n, n:] * (t / size)
 
     def _rates(self) -> list[Value]:
         """Return each result's derivative in dt: a·f, f·b and f·q·fᴴ."""
-        (a, _, b, q), f = self._named(self.saved), self.saved[-1]
+        (a, _, b, q), f = self._named(self.saved), self._capped(self.saved[-1])
         rates = [self.run(MATMUL, a, f)]
         if b is not None:
             rates.append(self.run(MATMUL, f, b))
         if q is not None:
-            spread = self.run(MATMUL, self.run(MATMUL, f, q), self.adjoint(f))
+            spread = self.run(MATMUL, self._capped(self.run(MATMUL, f, q)), self.adjoint(f))
             rates.append(self.plus_adjoint(spread) / 2)
         return rates
+
+    def _capped(self, x: Value) -> Value:
+        """Replace infinity with the largest number, so that it leaves a factor of zero alone."""
+        return self.xp.where(self.xp.isinf(x), float(self.xp.finfo(x.dtype).max), x)
 
     def _named(self, values: Sequence[Value]) -> tuple[Value, Value, Value, Value]:
         """Return a, dt as 1×1 matrices, b and q, with None for those that the call lacks."""
@@ -157,28 +181,53 @@ class NoiseAdjointRule(SystemRule):
     noise's change in that direction, and the same formula serves forward and reverse mode.
     """
 
+    @staticmethod
+    def save(inputs: Sequence[Value], results: Sequence[Value]) -> Sequence[Value]:
+        return inputs[:3]
+
     def push_forward(self, *tangents: Value) -> Value:
-        return self._gradient_of_change(*self.cast(*tangents))
+        return self._gradient_of_change(*self.cast(*tangents[:3]))
 
     def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
         (a, q, g), (da, dq), for_g = self.cast(*self.saved), cotangents, None
         if needed[2]:
-            size, one = self.divisor_for(da), self.xp.ones((), dtype=self.xp.real(a).dtype)
-            pair = self.blocks(a, da / size, a), one, self.noise_blocks(q, dq / size)
+            size = self.divisor_for(da)
+            pair = self.blocks(a, da / size, a), 1.0, self.noise_blocks(q, dq / size)
             noise = self.run(discretization(False, True), *pair)
             for_g = size * self.plus_adjoint(corner_of(noise))
-        return *self._gradient_of_change(da, dq, self.xp.zeros_like(g)), for_g
+        return *self._gradient_of_change(da, dq, self.xp.zeros_like(g)), for_g, None, None
 
     def _gradient_of_change(self, da: Value, dq: Value, dg: Value) -> tuple[Value, Value]:
         (a, q, g), size = self.cast(*self.saved), self.divisor_for(da)
         n, weights = a.shape[-1], self.noise_blocks(dg, size * self.plus_adjoint(g))
-        pair = self.blocks(a, da / size, a), self.noise_blocks(q, dq / size), weights
-        for_a, for_q = self.framework.call(NOISE_ADJOINT, pair)
+        larger, noise = self.blocks(a, da / size, a), self.noise_blocks(q, dq / size)
+        operands = larger, noise, weights, self.framework.stop_gradient(larger), 1.0
+        for_a, for_q = self.framework.call(NOISE_ADJOINT, operands)
         return for_a[..., :n, :n] + for_a[..., n:, n:], for_q[..., n:, n:]
 
 
+class TransitionAdjointRule(AdjointRule):
+    """Differentiates the exponential's adjoint, which here has two constants beside it."""
+
+    @staticmethod
+    def save(inputs: Sequence[Value], results: Sequence[Value]) -> Sequence[Value]:
+        return inputs[:2]
+
+    def push_forward(self, *tangents: Value) -> Value:
+        return super().push_forward(*tangents[:2])
+
+    def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
+        return *super().pull_back(needed, *cotangents), None, None
+
+
 NOISE_ADJOINT = Operation(
-    "noise_adjoint", plan_noise_adjoint, prepare_noise_adjoint, derivative=NoiseAdjointRule
+    "noise_adjoint", partial(plan_adjoint, 2), prepare_noise_adjoint, derivative=NoiseAdjointRule
+)
+TRANSITION_ADJOINT = Operation(
+    "transition_adjoint",
+    partial(plan_adjoint, 1),
+    prepare_transition_adjoint,
+    derivative=TransitionAdjointRule,
 )
 
 

@@ -1,8 +1,8 @@
 """Sampling a linear system: Taylor series for a short step, which is then doubled."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,8 +47,20 @@ def discretize(
     )
 
 
+class Tape(NamedTuple):
+    """What `integrals` records for its gradients."""
+
+    terms: list[Any]  #: the noise before each step of Horner's rule
+    doublings: list[tuple[Any, Any, Array]]  #: F, the noise, and which systems are doubled
+
+
 def integrals(
-    a: Array, dt: Array, b: Array, q: Array, arithmetic: type[Twofold] | type[Wide] | None = None
+    a: Array,
+    dt: Array,
+    b: Array,
+    q: Array,
+    arithmetic: type[Twofold] | type[Wide] | None = None,
+    tape: Tape | None = None,
 ) -> tuple[Array, Array]:
     """Return the input matrix and the noise for stacks with one batch axis.
 
@@ -56,8 +68,8 @@ def integrals(
     """
     number: Callable[[Array], Any] = arithmetic.of if arithmetic else np.asarray
     floats: Callable[[Any], Array] = arithmetic.to_floats if arithmetic else np.asarray
-    rules, identity = doubling_rules(a.dtype, a.shape[-1]), np.eye(a.shape[-1], dtype=dt.dtype)
-    half = number(np.asarray(0.5, dt.dtype))
+    rules = doubling_rules(a.dtype, a.shape[-1], for_gradient=tape is not None)
+    identity, half = np.eye(a.shape[-1], dtype=dt.dtype), number(np.asarray(0.5, dt.dtype))
 
     doublings = count_doublings(a, dt, rules)[:, None, None]
     step = number(np.ldexp(dt[:, None, None], -doublings))
@@ -66,6 +78,8 @@ def integrals(
     # Horner's rule for Σ Xᵏ/(k + 1)!, and for Σ Lᵏ(step·Q)/(k + 1)! with L(Y) = X·Y + Y·Xᴴ.
     phi = noise = number(np.zeros_like(a))
     for k in range(rules.degree, -1, -1):
+        if tape:
+            tape.terms.append(noise)
         coefficient = np.asarray(1 / math.factorial(k + 1), dt.dtype)
         phi = x @ phi + number(coefficient * identity)
         one_side = x @ noise + number(coefficient / 2) * short_q
@@ -78,6 +92,8 @@ def integrals(
         new_d = identity * (floats(g).real + d > 0.5)
         g, d = g + number(d - new_d), new_d
         f = (g + number(d)) * number((done < doublings).astype(dt.dtype))  # 0 once it is finished
+        if tape:
+            tape.doublings.append((f, noise, done < doublings))
         phi = phi + f @ phi
         noise = noise + f @ noise @ f.conj().mT
         g = f @ g + g @ number(d)
@@ -156,26 +172,29 @@ def has_cholesky_factor(noise: Array, shift: float) -> bool:
 
 @np.errstate(all="ignore")
 def redo_lost(a: Array, dt: Array, b: Array, q: Array, b_d: Array, q_d: Array) -> None:
-    """Correct the results that are not finite, in place.
-
-    A system that has cancelled needs more digits. If one mode has overflowed, ∞·0 has spread NaN
-    to the others, and it needs a wider range. An operand that is not finite gives NaN throughout.
-    """
-
-    def is_finite(stack: Array) -> Array:
-        return np.asarray(np.isfinite(stack).all(axis=(-2, -1)))
-
+    """Correct the results that are not finite, in place. Such an operand gives NaN throughout."""
     is_defined = is_finite(a) & np.isfinite(dt)
     has_b, has_q = is_defined & is_finite(b), is_defined & is_finite(q)
-
-    def redo(chosen: Array, arithmetic: type[Twofold] | type[Wide]) -> None:
-        lost_b, lost_q = chosen & has_b & ~is_finite(b_d), chosen & has_q & ~is_finite(q_d)
+    for is_suited, arithmetic in slow_arithmetics(a, dt):
+        lost_b, lost_q = is_suited & has_b & ~is_finite(b_d), is_suited & has_q & ~is_finite(q_d)
         if (lost := lost_b | lost_q).any():
             new_b, new_q = integrals(a[lost], dt[lost], b[lost], q[lost], arithmetic)
             b_d[lost_b], q_d[lost_q] = new_b[lost_b[lost]], new_q[lost_q[lost]]
-
-    growth = np.full(len(a), np.inf)
-    growth[is_defined] = (np.linalg.eigvals(a[is_defined]).real * dt[is_defined, None]).max(axis=1)
-    redo(2 * growth < np.log(np.finfo(np.float64).max), Twofold)
-    redo(is_defined, Wide)
     b_d[~has_b], q_d[~has_q] = np.nan, np.nan
+
+
+def slow_arithmetics(a: Array, dt: Array) -> Iterator[tuple[Array, type[Twofold] | type[Wide]]]:
+    """Yield the arithmetics to try in turn, each with the finite systems that it suits.
+
+    A system that has cancelled needs more digits. If one mode has overflowed, ∞·0 has spread NaN
+    to the others, and it needs a wider range.
+    """
+    is_defined, growth = is_finite(a) & np.isfinite(dt), np.full(len(a), np.inf)
+    growth[is_defined] = (np.linalg.eigvals(a[is_defined]).real * dt[is_defined, None]).max(axis=1)
+    yield 2 * growth < np.log(np.finfo(np.float64).max), Twofold
+    yield is_defined, Wide
+
+
+def is_finite(stack: Array) -> Array:
+    """Say of each matrix whether all of its entries are finite."""
+    return np.asarray(np.isfinite(stack).all(axis=(-2, -1)))

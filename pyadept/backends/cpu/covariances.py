@@ -1,46 +1,78 @@
-"""Powers of singular covariances, from their eigenvalues. Such matrices come in whole stacks."""
+"""Powers of singular covariances, which come in whole stacks.
+
+With A = F·Fᴴ and F = U·Σ·Vᴴ, the power is U·Σ²ᵖ·Uᴴ. Whatever rounding has made indefinite is left
+out of F, in the units of each variance. Clipping eigenvalues would charge it to the small ones.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from pyadept.backends.cpu.decompositions import prepare_eigh_by_jacobi, prepare_eigh_by_lapack
+from pyadept.backends.cpu.decompositions import ROTATING, in_lanes, prepare_eigh_by_lapack
+from pyadept.backends.cpu.isa import orthogonal
+from pyadept.backends.cpu.routine import Operand, Routine
 from pyadept.backends.cpu.unfinished import fill_with, largest_entries, products
 from pyadept.core.dtypes import Array, in_double
-from pyadept.reference.schur import DOUBLE_EPS, EXTREME, NOISE, SLACK
+from pyadept.core.lapack import lapack_function
+from pyadept.reference.schur import EXTREME, NOISE, SLACK
 
 #: A product such as F·P·Fᵀ is symmetric only to about this many ε of its largest entry.
 ASYMMETRY = 8
 
 #: The size alone chooses the method, so that a matrix gets the same bits in any batch.
-MAX_BY_JACOBI = 20
+MAX_IN_LANES = 64
 
 
 def covariance_powers(a: Array, p: Array | float) -> Array:
-    """Find the covariances in a finite stack, and raise each to its own positive power.
-
-    Return a mask and those powers. Diagonal matrices are left out, since even their tiniest
-    eigenvalues are exact.
-    """
+    """Raise the covariances in a finite stack to positive powers. NaN marks the other items."""
     eps, n = float(np.finfo(a.dtype).eps), a.shape[-1]
-    a, p, result = in_double(a), np.broadcast_to(p, (len(a), 1, 1))[:, 0, 0], np.full_like(a, np.nan)
-    sizes, skew = largest_entries(a), a - a.mT.conj()
+    a, p = in_double(a), np.broadcast_to(p, (len(a), 1, 1)).astype(float)
+    result = np.empty(a.shape, a.dtype)
+    limits = {"negligible": NOISE * n**0.5 * eps, "slack": SLACK * eps}
+    if n <= MAX_IN_LANES:
+        fill_with(_prepare_lanes, a, p, result, **limits)
+    else:
+        for k, matrix in enumerate(a):
+            result[k] = _by_lapack(matrix, p[k, 0, 0], **limits)
+    if (is_left := np.isnan(result[:, 0, 0])).any():
+        result[is_left] = _by_eigenvalues(a[is_left], p[is_left], eps)
+    result[~((p > 0) & (p < np.inf))[:, 0, 0]] = np.nan
+    return result
+
+
+def _prepare_lanes(operands: Sequence[Operand], **limits: float) -> Routine:
+    return in_lanes(orthogonal.CovarianceKernel, operands, ROTATING, **limits)
+
+
+def _by_lapack(a: Array, p: float, negligible: float, slack: float) -> Array | float:
+    """Take the steps of kernels/orthogonal/covariance.pxi for one large matrix."""
+    from scipy.linalg import qr, svd
+
+    units = np.sqrt(abs(a.diagonal()))[:, None] + np.finfo(float).tiny ** 0.5
+    correlations = a / units / units.T
+    triangle, order, rank, _ = lapack_function("pstrf", a)(correlations, negligible, lower=True)
+    factor = np.tril(triangle)[np.argsort(order), :rank]
+    if not (rank and abs(correlations - factor @ factor.conj().T).max() <= slack):
+        return np.nan
+    # The SVD keeps the digits of small rows if those come last, and pivoting has ordered the rest.
+    falling = np.argsort(-units[:, 0])
+    q, r, _ = qr((units * factor)[falling], mode="economic", pivoting=True)
+    u, values, _ = svd(r, lapack_driver="gesvd")
+    u = (q @ u)[np.argsort(falling)]
+    return np.asarray(u * values ** (2 * p) @ u.conj().T)
+
+
+def _by_eigenvalues(a: Array, p: Array, eps: float) -> Array:
+    """Clip the eigenvalues of matrices that are covariances only beside their largest variance.
+
+    Such a one is left by a subtraction, as in a Kalman filter. Its small variances are noise.
+    """
+    sizes, skew, result = largest_entries(a), a - a.mT.conj(), np.full_like(a, np.nan)
     is_chosen = (largest_entries(skew) <= ASYMMETRY * eps * sizes) & (sizes < EXTREME)
-    is_chosen &= (p > 0) & (p < np.inf) & (largest_entries(np.tril(a, -1)) > 0)
-    if not is_chosen.any():
-        return result
-    a = (a - skew / 2)[is_chosen]
-    p = p[is_chosen, None, None].repeat(n, axis=2)  # NumPy rounds a lone exponent of ½ differently
-
-    values, vectors = np.empty((len(a), 1, n)), np.empty(a.shape, a.dtype)
-    prepare = prepare_eigh_by_jacobi if n <= MAX_BY_JACOBI else prepare_eigh_by_lapack
-    fill_with(prepare, a, values, vectors)
-    is_semidefinite = values[:, 0, 0] >= -SLACK * eps * values[:, 0, -1]
-
-    # Rounding the entries moves a zero eigenvalue by ε·|v|ᵀ·|A|·|v|, and finding it moves it too.
-    # Only LAPACK's error goes by the largest eigenvalue, which can swamp a state in small units.
-    weights = abs(vectors)
-    reach = np.einsum("kij,kij->kj", weights, products(abs(a), weights))[:, None]
-    blur = NOISE * n**0.5 * DOUBLE_EPS * (reach if n <= MAX_BY_JACOBI else values[..., -1:])
-    values = np.where(values <= np.maximum(eps * reach, blur), 0, values) ** p
-    is_chosen[is_chosen] = is_semidefinite
-    result[is_chosen] = products(vectors * values, vectors.mT.conj())[is_semidefinite]
+    a, p = (a - skew / 2)[is_chosen], p[is_chosen].repeat(a.shape[-1], axis=2)
+    values, vectors = np.empty(p.shape), np.empty(a.shape, a.dtype)
+    fill_with(prepare_eigh_by_lapack, a, values, vectors)
+    is_semidefinite = values[..., :1] >= -SLACK * eps * values[..., -1:]
+    powers = np.where(is_semidefinite, np.maximum(values, 0) ** p, np.nan)
+    result[is_chosen] = products(vectors * powers, vectors.mT.conj())
     return result

@@ -1,6 +1,5 @@
 """Chooses the kernel for a logarithm or a square root, and finishes the matrices that it leaves."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -8,12 +7,11 @@ import numpy as np
 
 from pyadept.backends.cpu.blas import find_gemm
 from pyadept.backends.cpu.covariances import covariance_powers
-from pyadept.backends.cpu.exponential import ALWAYS_IN_TILES, MAX_IN_TILES
 from pyadept.backends.cpu.half_turns import by_flipping
 from pyadept.backends.cpu.isa import logm
+from pyadept.backends.cpu.kernel_choice import CostModel
 from pyadept.backends.cpu.negative_axis import by_turning, has_lone_negative_eigenvalue
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
-from pyadept.backends.cpu.threads import get_num_threads
 from pyadept.backends.cpu.unfinished import blaming, fill_with, find_unfinished, gather, settle
 from pyadept.core.dtypes import Array
 from pyadept.core.indexer import Indexer
@@ -22,8 +20,10 @@ from pyadept.core.singularity import OnNoValue
 from pyadept.reference.last_resort import schur_logarithm, schur_root
 from pyadept.reference.roots import by_iteration
 
-#: Past this size a workspace in lanes outgrows the cache, and a row fills the lanes well enough.
-MAX_IN_LANES = 24
+#: The cost of a root. A logarithm takes about twice as long.
+COST = CostModel(
+    products=35, other_steps=280, overhead_in_lanes=10, overhead_in_rows=1000, max_in_lanes=24
+)
 
 #: Past this size our elimination outgrows the cache too, and NumPy runs the same iteration.
 MAX_IN_KERNEL = 1024
@@ -67,11 +67,9 @@ def prepare_iteration(operands: Sequence[Operand], takes_logarithm: bool) -> Rou
     if n > MAX_IN_KERNEL and not report:
         return Routine("lapack", lambda a, result: _iterate_each(a, result, takes_logarithm))
 
-    in_lanes = n <= MAX_IN_LANES and len(batch) >= a.lanes // 2
-    is_large = n > (MAX_IN_TILES if len(batch) >= get_num_threads() else ALWAYS_IN_TILES)
-    gemm = find_gemm(a.dtype) if is_large else None
-    packs = a.planes * n * (n / a.lanes if in_lanes else math.ceil(n / a.lanes))
-    nanoseconds = (1 + takes_logarithm) * packs * (5 * n * a.planes + 40)  # only to cut the ranges
+    name = COST.choose_kernel(a, len(batch))
+    in_lanes, gemm = name == "lanes", find_gemm(a.dtype) if name == "blas" else None
+    nanoseconds = (1 + takes_logarithm) * COST.nanoseconds(a, in_lanes)
     arguments = kernel_arguments(
         operands, batch, nanoseconds, min_range=a.lanes if in_lanes else 1, threaded=gemm is None
     )
@@ -85,7 +83,7 @@ def prepare_iteration(operands: Sequence[Operand], takes_logarithm: bool) -> Rou
         kernel(a, result, flag, *report)
         return bool(flag)
 
-    return Routine("lanes" if in_lanes else "blas" if gemm else "rows", iterate)
+    return Routine(name, iterate)
 
 
 def _iterate_each(a: Array, result: Array, takes_logarithm: bool) -> bool:

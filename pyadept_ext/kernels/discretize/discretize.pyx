@@ -168,6 +168,8 @@ cdef int pull_back_batch(
             integrate(&space, ranges)
             load_items(kernel, 2, g, &items, layout, space.noise)
             pull_back(&space, ranges)
+            if any_lane(space.has_cancelled):
+                overwrite(layout, space.phi, space.has_cancelled, NAN)
             store_items(kernel, 3, for_a, &items, layout, space.phi)
             store_items(kernel, 4, for_q, &items, layout, space.q)
     return 0
