@@ -92,16 +92,22 @@ def hard_batches() -> None:
     ours = best_seconds(partial(ad.linalg.logm, a))
     Table("logm of half turns").add(describe(a), Result(ours, "NumPy/SciPy", theirs))
 
-    table = Table("sqrtm, hard batches")
+    table = Table("sqrtm, hard batches, n = 2–16", 8)
     for a, note in (
         (rotations(1500, 16, "float64"), "rotations"),
-        (rotations(100, 64, "complex128"), "unitary"),
         (gaussian((10_000, 2, 2), "float64") + 0j, "negative eigenvalues"),
+        (gaussian((2000, 7, 7), "float64") + 0j, "negative eigenvalues"),
     ):
         table.add(describe(a), _race("sqrtm", a), note)
+    _race_singular_covariances(table, covariances(10_000, 6, "float64", samples=0.5))
 
-    # SciPy's root of a singular matrix is sometimes far off, so the residual checks ours.
-    a = covariances(10_000, 6, "float64", samples=0.5)
+    table, a = Table("sqrtm, hard batches, n = 17–64", 4), rotations(100, 64, "complex128")
+    table.add(describe(a), _race("sqrtm", a), "unitary")
+    _race_singular_covariances(table, covariances(100, 37, "float64", samples=0.5))
+
+
+def _race_singular_covariances(table: Table, a: np.ndarray) -> None:
+    """SciPy's root of a singular matrix is sometimes far off, so the residual checks ours."""
     root = ad.linalg.sqrtm(a)
     np.testing.assert_allclose(root @ root, a, atol=1e-12)
     with warnings.catch_warnings(action="ignore"):

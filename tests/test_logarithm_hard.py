@@ -70,20 +70,42 @@ def test_a_stack_of_half_turns_needs_no_schur_form(monkeypatch, rng, dtype, n):
     assert error_in_roundoffs(linalg.fractional_matrix_power(a, p), ad.expm(log, p)) < 100
 
 
+@real_dtypes
+def test_a_half_turn_has_one_sense_in_any_batch_and_function(rng, dtype):
+    a = np.array([rigid_motion(rng, 4, np.pi, 1) for _ in range(40)], dtype)
+    a[0, :3, :3] = np.full((3, 3), 2 / 3) - np.eye(3)
+    log = linalg.logm(a)
+    assert_array_equal(log, [linalg.logm(np.asfortranarray(x)) for x in a])
+    assert error_in_roundoffs(linalg.fractional_matrix_power(a, 0.5), linalg.sqrtm(a)) < 40
+
+
 @pytest.mark.parametrize("a", [[[-1, 1e-9], [0, -1]], np.diag([-1 - 1e-9, -1 + 1e-9, 1]), [[-3]]])
 def test_the_trace_of_a_half_turn_is_not_enough(a):
     with pytest.raises(NoRealResultError):
         linalg.logm(a)
 
 
-@pytest.mark.parametrize("dtype", ["f8", "c16"])
-@pytest.mark.parametrize(("n", "rank"), [(3, 2), (7, 4), (13, 12)])
-def test_a_singular_covariance_in_mixed_units_keeps_each_variance(rng, dtype, n, rank):
-    x = random_stack(rng, (50, n, rank), dtype) * 10 ** rng.uniform(-3, 3, (50, n, 1))
-    a = x @ x.mT.conj()
-    root = linalg.sqrtm(a)
-    assert_allclose(linalg.diagonal(root @ root), linalg.diagonal(a), rtol=1e-9)
-    assert_array_equal(linalg.sqrtm(a[7]), root[7])
+@dtypes
+@pytest.mark.parametrize(("n", "rank"), [(3, 2), (7, 4), (13, 12), (27, 11), (70, 66), (5, 9)])
+def test_a_covariance_in_mixed_units_keeps_each_variance(rng, dtype, n, rank):
+    count = 300 // n
+    x = random_stack(rng, (count, n, rank), dtype) * 10 ** rng.uniform(-5, 5, (count, n, 1))
+    a = (x @ x.mT.conj()).astype(dtype)
+    root, cube_root = linalg.sqrtm(a), linalg.fractional_matrix_power(a, 1 / 3)
+    deviations = np.linalg.norm(x, axis=-1, keepdims=True)
+    errors = abs(root @ root - a) / deviations / deviations.mT
+    limit, errors = (100, errors) if rank < n else (150, linalg.diagonal(errors))
+    assert errors.max() < limit * np.finfo(dtype).eps
+    assert error_in_roundoffs(cube_root @ cube_root @ cube_root, a) < 400
+    assert_array_equal(linalg.sqrtm(a[3]), root[3])
+
+
+@dtypes
+def test_a_covariance_whose_small_variances_are_noise(dtype):
+    eps = np.finfo(dtype).eps
+    a = np.array([[4, eps, 0], [eps, eps**3, eps], [0, eps, -eps]], dtype)
+    assert_allclose(linalg.sqrtm(a), np.diag([2, 0, 0]), atol=2 * eps**0.5)
+    assert_array_equal(linalg.sqrtm(a).imag, 0)
 
 
 def test_pairs_of_negative_eigenvalues_need_not_be_neighbours():

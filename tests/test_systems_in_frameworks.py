@@ -113,6 +113,49 @@ def test_derivatives_on_hard_systems(name, dt):
         assert_allclose(for_dt, in_time, rtol=1e-7, atol=1e-7)
 
 
+def entry_gradients(name, a, dt, b, q, index):
+    """The gradients of one entry's real part for all four operands, as ndarrays."""
+    inputs = [torch.tensor(x, requires_grad=True) for x in (a, np.asarray(dt, a.real.dtype), b, q)]
+    result = getattr(discretize(*inputs[:2], b=inputs[2], q=inputs[3]), name)
+    return [x.numpy() for x in torch.autograd.grad(result[index].real, inputs)]
+
+
+@pytest.mark.parametrize(("dtype", "dt"), [("f4", 300), ("f8", 1e4), ("c16", 3e3)])
+@pytest.mark.parametrize(("name", "exact"), [("b", exact_input), ("q", exact_noise)])
+def test_the_gradients_of_a_system_whose_doublings_cancel(rng, dtype, dt, name, exact):
+    """In working precision alone, the noise's have no right digit."""
+    turn = (np.eye(3) - 2 / 3) * np.exp(1j * rng.random((3, 1)) if dtype == "c16" else 0)
+    a, one = (turn @ np.eye(3, k=1) @ turn.conj().T).astype(dtype), np.eye(3, dtype=dtype)
+    stack = np.stack([-one, a, a / 64])  # these need fewer doublings, and one is not redone
+    for_a, _, for_b, for_q = entry_gradients(name, stack, dt, one, one, (1, 0, 1))
+
+    # The change of a result is a block of the result for the state (dx, x).
+    da, change = rng.standard_normal((2, 3, 3))
+    larger, zero = np.block([[a, da], [0 * a, a]]), 0 * one
+    if name == "b":
+        expected = exact(larger, dt, np.vstack([change, one]))[0, 1]
+    else:
+        corner = exact(larger, dt, np.block([[zero, change / 2], [change.T / 2, one]]))[:3, 3:]
+        expected = corner[0, 1] + corner[1, 0]
+    terms = np.real([for_a[1] * da, (for_b if name == "b" else for_q) * change])
+    assert abs(terms.sum() - expected.real) < 200 * np.finfo(dtype).eps * abs(terms).sum()
+    alone = exact(a, dt, change if name == "b" else (change + change.T) / 2)[0, 1].real
+    assert abs(terms[1].sum() - alone) < 200 * np.finfo(dtype).eps * abs(terms[1]).sum()
+    assert not for_a[::2].any()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
+@pytest.mark.parametrize("name", ["a", "b", "q"])
+def test_a_mode_that_overflows_leaves_the_others_their_gradients(dtype, name):
+    a, one = np.array([[1e3, 0], [0, -0.5]], dtype), np.eye(2, dtype=dtype)
+    for_a, for_dt, *others = entry_gradients(name, a, 2, one, one, (1, 1))
+    expected = entry_gradients(name, a[1:, 1:], 2, one[1:, 1:], one[1:, 1:], (0, 0))
+    found = [for_a[1:, 1:], for_dt, *(x[1:, 1:] for x in others)]
+    for x, y in zip(found, expected, strict=True):
+        assert_allclose(x, y, rtol=50 * np.finfo(dtype).eps)
+    assert not for_a[0].any()
+
+
 @pytest.mark.parametrize(("count", "n"), [(40, 5), (3, 19), (1, 70)])
 @pytest.mark.parametrize(("dtype", "rtol"), [(torch.float32, 1e-3), (torch.complex128, 1e-11)])
 def test_reverse_mode_is_the_adjoint_of_forward_mode_in_every_kernel(count, n, dtype, rtol):

@@ -31,7 +31,8 @@ class Limits(NamedTuple):
     #: Each step can double an eigenvalue's distance from the branch cut, and scaling by μ can
     #: multiply it by μ. Past this gain in all, rounding might have chosen the branch.
     gain: float
-    #: The most corrections of one root, and the most roots for one logarithm.
+    #: The most steps and corrections for one root, and the most roots for one logarithm.
+    steps: int
     corrections: int
     roots: int
 
@@ -48,6 +49,7 @@ def limits(dtype: DType, n: int) -> Limits:
         cancellation=30 + 10 * math.sqrt(n),
         condition=1 / (16 * u),
         gain=u**-0.7,
+        steps=64,
         corrections=3,
         roots=12,
     )

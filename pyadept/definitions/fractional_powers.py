@@ -51,7 +51,8 @@ def prepare_power(operands: Sequence[Operand], on_singular: OnNoValue) -> Routin
         batch, matrix_bytes = result.shape[:-2], a.shape[-1] ** 2 * a.itemsize
         shared = staging.shared_axes(a, batch, 2)
         for chunk in staging.chunks_sharing(batch, shared, 2 * matrix_bytes, ITEM_BYTES):
-            _by_iteration(*(x[staging.cuts_for(x, chunk, 2)] for x in (a, p)), result[chunk])
+            matrices, powers = (x[staging.cuts_for(x, chunk, 2)] for x in (a, p))
+            _by_iteration(matrices, powers, result[chunk])
         _finish(a, p, result, on_singular)
 
     return through_numpy("numpy", operands, fill)

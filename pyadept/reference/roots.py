@@ -84,8 +84,8 @@ def iterate_to_root(a: Array, limit: Limits) -> Array | None:
     Z·Y goes from 9 to 2.78 and 1.28, and 3.4/√1.28 is 3.
     """
     y, z, product, gain = a, identity(a), a, 1.0
-    while True:
-        mean, is_first = mean_eigenvalue(product), y is a
+    for n_steps in range(limit.steps + 1):
+        mean, is_first = mean_eigenvalue(product), n_steps == 0
         tail = sum_series(limit.root_series, identity(a) - product / mean, limit)
         if mean > 0 and tail is not None:
             mu = 1 / math.sqrt(mean)  # dividing by the mean is a last scaling
@@ -102,6 +102,7 @@ def iterate_to_root(a: Array, limit: Limits) -> Array | None:
             return None
         y, z = (mu * y + z_inverse / mu) / 2, (mu * z + y_inverse / mu) / 2
         product = z @ y
+    return None
 
 
 def solve_sylvester(x: Array, residual: Array, tolerance: float, limit: Limits) -> Array | None:

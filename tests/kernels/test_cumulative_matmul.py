@@ -116,6 +116,18 @@ def test_a_vector_stays_a_vector(rng, axis, side, n, order):
     assert_array_equal(cumulative_matmul(a, axis=axis, side=side, initial=vector), expected)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize(("n", "k"), [(32, 2), (37, 3), (64, 4), (43, 7), (128, 8), (127, 4)])
+def test_a_state_of_a_few_columns(rng, dtype, n, k):
+    unit = 1j if np.dtype(dtype).kind == "c" else 1
+    a, state = (
+        (rng.integers(-2, 3, shape) + unit * rng.integers(-2, 3, shape)).astype(dtype)
+        for shape in ((2, 2, n, n), (2, n, k))
+    )
+    expected = np.stack([a[0] @ state, a[1] @ (a[0] @ state)])
+    assert_array_equal(cumulative_matmul(a, axis=0, initial=state), expected, strict=True)
+
+
 @pytest.mark.parametrize(("batch", "axis"), [((40, 1009), 0), ((1009, 40), 1), ((40, 1), 0)])
 def test_many_states_on_many_threads(rng, n_threads, batch, axis):
     n_threads(3)

@@ -14,10 +14,13 @@ from pyadept.backends.cpu.routine import Operand, Routine
 from pyadept.backends.cpu.unfinished import fill_with, largest_entries, products
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.lapack import lapack_function
-from pyadept.reference.schur import EXTREME, NOISE, SLACK
+from pyadept.reference.schur import DOUBLE_EPS, EXTREME, NOISE, SLACK
 
 #: A product such as F·P·Fᵀ is symmetric only to about this many ε of its largest entry.
 ASYMMETRY = 8
+
+#: What the factorization's own rounding can leave of a zero pivot, in multiples of √n·ε.
+FACTOR_NOISE = 12
 
 #: The size alone chooses the method, so that a matrix gets the same bits in any batch.
 MAX_IN_LANES = 64
@@ -26,9 +29,13 @@ MAX_IN_LANES = 64
 def covariance_powers(a: Array, p: Array | float) -> Array:
     """Raise the covariances in a finite stack to positive powers. NaN marks the other items."""
     eps, n = float(np.finfo(a.dtype).eps), a.shape[-1]
+    skew, trace = a[:, 0, -1] - a[:, -1, 0].conj(), np.einsum("kii", a).real
+    if not (abs(skew) <= SLACK * eps * trace).any():  # a glance rules out most other stacks
+        return np.full_like(a, np.nan)
     a, p = in_double(a), np.broadcast_to(p, (len(a), 1, 1)).astype(float)
     result = np.empty(a.shape, a.dtype)
-    limits = {"negligible": NOISE * n**0.5 * eps, "slack": SLACK * eps}
+    negligible = n**0.5 * (NOISE * eps + FACTOR_NOISE * DOUBLE_EPS)
+    limits = {"negligible": negligible, "slack": SLACK * eps + negligible}
     if n <= MAX_IN_LANES:
         fill_with(_prepare_lanes, a, p, result, **limits)
     else:

@@ -25,7 +25,7 @@ SQUARINGS, NEWTON_STEPS = 5, 5
 
 
 def by_flipping(
-    function: Callable[[Array, Array | None], Array], a: Array, p: Array | float | None
+    function: Callable[[Array, Any], Array], a: Array, p: Array | float | None
 ) -> Array:
     """Return aᵖ, or log a if `p` is None, from that function of B. NaN marks the other matrices."""
     is_turn, quarter = _find_turns(a)

@@ -22,11 +22,15 @@ from pyadept.reference.roots import by_iteration
 
 #: The cost of a root. A logarithm takes about twice as long.
 COST = CostModel(
-    products=35, other_steps=280, overhead_in_lanes=10, overhead_in_rows=1000, max_in_lanes=24
+    products=35, other_steps=280, overhead_in_lanes=10, overhead_in_rows=400, max_in_lanes=24
 )
 
 #: Past this size our elimination outgrows the cache too, and NumPy runs the same iteration.
 MAX_IN_KERNEL = 1024
+
+#: Scaled steps are few, except on the negative axis, where they never end. So after this many, a
+#: complex matrix is turned off that axis, and starts again.
+STEPS_BEFORE_TURNING = 5
 
 _FLAG = Operand(np.dtype(np.int32), Indexer((1, 1)))
 
@@ -56,7 +60,9 @@ def prepare_logarithm_for_powers(operands: Sequence[Operand]) -> Routine:
     return Routine(kernel, fill)
 
 
-def prepare_iteration(operands: Sequence[Operand], takes_logarithm: bool) -> Routine:
+def prepare_iteration(
+    operands: Sequence[Operand], takes_logarithm: bool, is_last_try: bool = False
+) -> Routine:
     """Prepare the iteration alone. A second result, if there is one, gets each matrix's COUNTS.
 
     The routine leaves NaN for the matrices that fail its checks, and says whether there are any.
@@ -74,9 +80,10 @@ def prepare_iteration(operands: Sequence[Operand], takes_logarithm: bool) -> Rou
         operands, batch, nanoseconds, min_range=a.lanes if in_lanes else 1, threaded=gemm is None
     )
     settings = {"in_lanes": in_lanes, "takes_logarithm": takes_logarithm}
-    kernel = logm.LogmKernel(
-        *arguments, settings=settings | limits(a.dtype, n)._asdict(), gemm=gemm
-    )
+    limit = limits(a.dtype, n)
+    if a.dtype.kind == "c" and not is_last_try:
+        limit = limit._replace(steps=STEPS_BEFORE_TURNING)
+    kernel = logm.LogmKernel(*arguments, settings=settings | limit._asdict(), gemm=gemm)
 
     def iterate(a: Array, result: Array, *report: Array) -> bool:
         flag = np.zeros(1, _FLAG.dtype)
@@ -98,7 +105,7 @@ def _iterate_each(a: Array, result: Array, takes_logarithm: bool) -> bool:
 def _iterate(takes_logarithm: bool, a: Array, _p: Array | None = None) -> Array:
     """Return the iteration's values for a new stack, with NaN where it fails."""
     values = np.empty_like(a)
-    fill_with(prepare_iteration, a, values, takes_logarithm=takes_logarithm)
+    fill_with(prepare_iteration, a, values, takes_logarithm=takes_logarithm, is_last_try=True)
     return values
 
 

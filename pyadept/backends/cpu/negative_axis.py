@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pyadept.backends.cpu.decompositions import prepare_eig
-from pyadept.backends.cpu.unfinished import fill_with
+from pyadept.backends.cpu.unfinished import fill_with, largest_entries
 from pyadept.core.dtypes import Array, in_double
 from pyadept.reference.schur import DOUBLE_EPS, NOISE, is_triangular
 
@@ -20,17 +20,17 @@ CLEARANCE = 0.01
 def by_turning(iterate: Callable[[Array], Array], a: Array, p: float | None = None) -> Array:
     """Return log A = log(e^(−iφ)·A) + iφ·I, or the like for Aᵖ, for finite complex matrices.
 
-    The turn φ takes the eigenvalues off the axis, and none across it. NaN marks where none does.
+    The turn φ takes the eigenvalues off the axis, and none across it. If no turn does, φ is 0.
     """
-    values = _eigenvalues(a)
+    values = np.ascontiguousarray(_eigenvalues(a).T)  # NumPy is slow along a short last axis
     rounding = NOISE * max(float(np.finfo(a.dtype).eps), 16 * DOUBLE_EPS) * ~is_triangular(a)
-    noise = rounding[:, None] * abs(values).max(axis=1, keepdims=True)
+    noise = rounding * abs(values).max(axis=0)
     is_lifted = (values.real < 0) & np.signbit(values.imag) & (-values.imag <= noise)
     angles = np.angle(values) + 2 * np.pi * is_lifted
-    low, high = angles.min(axis=1)[:, None, None], angles.max(axis=1)[:, None, None]
+    low, high = angles.min(axis=0)[:, None, None], angles.max(axis=0)[:, None, None]
     # An eigenvalue just below the axis may be there by rounding, as only Schur's method can tell.
     is_clear = (low > CLEARANCE - np.pi) & (high - low < 2 * np.pi - CLEARANCE)
-    turn = np.where(is_clear, 1j * (high + low) / 2, np.nan)
+    turn = np.where(is_clear, 1j * (high + low) / 2, 0)
     turned = iterate((a * np.exp(-turn)).astype(a.dtype, order="C"))
     return turned + turn * np.eye(a.shape[-1]) if p is None else turned * np.exp(turn * p)
 
@@ -46,6 +46,10 @@ def has_lone_negative_eigenvalue(a: Array) -> Array:
 
 
 def _eigenvalues(a: Array) -> Array:
-    a, values = in_double(a), np.empty((len(a), 1, a.shape[-1]), complex)
-    fill_with(prepare_eig, a, values)
-    return values[:, 0]
+    """Real arithmetic is faster, and leaves a real eigenvalue exactly on its axis."""
+    values, is_real = np.empty(a.shape[:-1], complex), largest_entries(a.imag) == 0
+    for chosen, matrices in ((is_real, a.real[is_real]), (~is_real, a[~is_real])):
+        found = np.empty((len(matrices), 1, a.shape[-1]), complex)
+        fill_with(prepare_eig, in_double(matrices), found)
+        values[chosen] = found[:, 0]
+    return values

@@ -92,13 +92,10 @@ cdef int integrate_batch(
 cdef inline Pack[real] load_numbers(
     Kernel kernel, Py_ssize_t operand, const real[::1] storage, const Items* items
 ) noexcept nogil:
-    """One real number for each matrix of the block."""
-    cdef real* places[MAX_WIDTH]
+    """One real number for each matrix of the block. In rows, every lane gets it."""
     cdef real numbers[MAX_WIDTH]
-    cdef int lane, n_lanes = width(&numbers[0])
-    locate_items(kernel, operand, storage, items, &places[0], n_lanes)
-    for lane in range(n_lanes):
-        numbers[lane] = places[lane][0]
+    cdef Layout single = make_layout(True, 1, 1, 1, width(&numbers[0]))
+    load_items(kernel, operand, storage, items, single, &numbers[0])
     return load(&numbers[0])
 
 

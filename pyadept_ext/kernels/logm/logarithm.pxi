@@ -12,7 +12,7 @@ cdef Mask[real] take_logarithm(Workspace[real]* space) noexcept nogil:
         assign(space, RESULT, power_of_two(-exponent), RADICAND, -1)
         assign(space, SPARE, power_of_two(-exponent), RADICAND, 1)
         divide_by_spare(space, RESULT)
-        product(space, RESULT, RESULT, POWER_1, 0)
+        multiply_slots(space, RESULT, RESULT, POWER_1, 0)
         n_groups = count_groups(space)
         tally(space, SOLVES, is_far, 1)
         tally(space, PRODUCTS, is_far, 3)
@@ -27,7 +27,7 @@ cdef Mask[real] take_logarithm(Workspace[real]* space) noexcept nogil:
     passed = passed & (n_groups > zero) & (bound <= norm(space, RESULT))
     if any_lane(passed):
         sum_series(space, limits.log_series, where(passed, n_groups, zero))
-        product(space, RESULT, SUM, SPARE, 0)
+        multiply_slots(space, RESULT, SUM, SPARE, 0)
         doubling = power_of_two(n_roots)
         blend(space, passed, doubling * <real>2, RESULT, doubling * <real>2, SPARE)
         add_to_diagonal(space.layout, slot(space, RESULT), doubling * exponent * <real>M_LN2)

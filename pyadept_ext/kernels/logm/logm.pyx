@@ -76,6 +76,7 @@ cdef Mask[real] evaluate_block(Workspace[real]* space) noexcept nogil:
         passed = take_logarithm(space)
     else:
         passed = take_root(space, INPUT, ~no_lane(splat(<real>0)))
+        passed = passed & ~loses_variances(space, passed)
     restore_unit_rows(space)
     transpose_chosen(space.layout, slot(space, RESULT), is_lower)
     return passed

@@ -11,7 +11,7 @@ cdef Mask[real] take_root(Workspace[real]* space, Slot a, Mask[real] wanted) noe
     is_rough = passed
     while any_lane(is_rough):
         copy_slot(space, CORRECTION, a)
-        product(space, RESULT, RESULT, CORRECTION, -1)  # the residual, X² − A
+        multiply_slots(space, RESULT, RESULT, CORRECTION, -1)  # the residual, X² − A
         tally(space, PRODUCTS, is_rough, 1)
         bound = square_bound(space, RESULT)
         passed = passed & (bound / <real>limits.cancellation <= size)
@@ -29,7 +29,7 @@ cdef Mask[real] iterate_to_root(Workspace[real]* space, Slot a, Mask[real] wante
     """Bring Z·Y near a multiple of I, and finish with √A = Y·(Z·Y)^(−1/2). Return where it did."""
     cdef Pack[real] mean, n_groups, mu, gain = splat(<real>1), one = splat(<real>1)
     cdef Mask[real] is_far = wanted, has_moved = no_lane(one)
-    cdef bint is_first = True  # and so Z = I
+    cdef int n_steps = 0
     copy_slot(space, RESULT, a)
     copy_slot(space, POWER_1, a)
     set_identity(space, PARTNER)
@@ -39,11 +39,11 @@ cdef Mask[real] iterate_to_root(Workspace[real]* space, Slot a, Mask[real] wante
         n_groups = where(mean > <real>0, count_groups(space), splat(<real>0))
         tally(space, PRODUCTS, is_far, 2)
         is_far = is_far & (n_groups == <real>0) & (gain < <real>space.settings.gain)
-        if not any_lane(is_far):
+        if not any_lane(is_far) or n_steps == space.settings.steps:
             break
 
         invert(space, RESULT, INVERSE)
-        if is_first:
+        if n_steps == 0:  # and so Z = I
             set_identity(space, PARTNER_INVERSE)
             wanted = wanted & (~is_far | is_clearly_regular(space, a))
             is_far = has_moved = is_far & wanted
@@ -55,18 +55,18 @@ cdef Mask[real] iterate_to_root(Workspace[real]* space, Slot a, Mask[real] wante
             gain = where(is_far, gain * maximum(mu, one / mu) * <real>2, gain)
         average(space, is_far, mu, RESULT, PARTNER_INVERSE)
         average(space, is_far, mu, PARTNER, INVERSE)
-        product(space, PARTNER, RESULT, POWER_1, 0)
+        multiply_slots(space, PARTNER, RESULT, POWER_1, 0)
         tally(space, STEPS, is_far, 1)
         tally(space, PRODUCTS, is_far, 1)
-        tally(space, SOLVES, is_far, 1 if is_first else 2)
-        is_first = False
+        tally(space, SOLVES, is_far, 2 if n_steps else 1)
+        n_steps += 1
 
     mu = one / root(mean)  # dividing by the mean is a last scaling, and may have a gain too
     wanted = wanted & (n_groups > <real>0)
     wanted = wanted & (~has_moved | (gain * maximum(mu, one / mu) < <real>space.settings.gain))
     if any_lane(wanted):
         sum_series(space, space.settings.root_series, where(wanted, n_groups, splat(<real>0)))
-        product(space, RESULT, SUM, SPARE, 0)
+        multiply_slots(space, RESULT, SUM, SPARE, 0)
         blend(space, wanted, mu, RESULT, mu, SPARE)
         tally(space, PRODUCTS, wanted, 1)
     return wanted
@@ -88,8 +88,8 @@ cdef Mask[real] correct_root(
     while any_lane(is_far):
         invert(space, PARTNER, INVERSE)
         mu = balancing_factor(space, PARTNER, INVERSE)
-        product(space, INVERSE, CORRECTION, SPARE, 0)
-        product(space, SPARE, INVERSE, SUM, 0)
+        multiply_slots(space, INVERSE, CORRECTION, SPARE, 0)
+        multiply_slots(space, SPARE, INVERSE, SUM, 0)
         average(space, is_far, mu, CORRECTION, SUM)
         average(space, is_far, mu, PARTNER, INVERSE)
         tally(space, PRODUCTS, is_far, 2)

@@ -3,8 +3,8 @@
 
 cdef Pack[real] count_groups(Workspace[real]* space) noexcept nogil:
     """Form W² and W⁴, and return how many groups of terms are needed, or 0 if too many."""
-    product(space, POWER_1, POWER_1, POWER_2, 0)
-    product(space, POWER_2, POWER_2, POWER_4, 0)
+    multiply_slots(space, POWER_1, POWER_1, POWER_2, 0)
+    multiply_slots(space, POWER_2, POWER_2, POWER_4, 0)
     cdef Pack[real] n_groups = splat(<real>1), size = norm(space, POWER_4)
     cdef int k
     for k in range(MAX_GROUPS):
@@ -19,13 +19,13 @@ cdef void sum_series(
     cdef int group, longest = <int>max_across(n_groups)[0]
     cdef Mask[real] is_used
     cdef Slot target
-    product(space, POWER_1, POWER_2, POWER_3, 0)
+    multiply_slots(space, POWER_1, POWER_2, POWER_3, 0)
     for group in range(longest - 1, -1, -1):
         is_used = n_groups > <real>group
         target = SPARE if group % 2 else SUM  # they take turns, and the last is SUM
         write_cubic(space, coefficients + GROUP * group, zero_or_one(is_used), target)
         if group < longest - 1:
-            product(space, POWER_4, SUM if group % 2 else SPARE, target, 1)
+            multiply_slots(space, POWER_4, SUM if group % 2 else SPARE, target, 1)
         tally(space, PRODUCTS, is_used, 1)
 
 

@@ -6,6 +6,7 @@
 cdef enum:
     GROUP = 4  # a series is summed this many terms at a time
     MAX_GROUPS = 12
+    VARIANCE_ROUNDOFFS = 256  # the most that a covariance's root may cost one of its variances
 
 
 # The fields from `root_series` on are those of core.roots.Limits.
@@ -15,7 +16,7 @@ cdef struct Settings:
     double log_series[GROUP * MAX_GROUPS]
     double reach[MAX_GROUPS]
     double residual, cancellation, condition, gain
-    int corrections, roots
+    int steps, corrections, roots
 
 
 cdef enum Slot:
@@ -46,7 +47,7 @@ cdef cppclass Workspace[T](Slots[T]):
 
 
 cdef inline real* slot(Workspace[real]* space, Slot which) noexcept nogil:
-    return space.slots + <int>which * space.slot_size
+    return block_in(space, space.layout, which, 0)
 
 
 cdef inline real* row(Workspace[real]* space, Row which) noexcept nogil:
@@ -58,16 +59,6 @@ cdef inline void tally(
 ) noexcept nogil:
     cdef real* counts = &space.counts[<int>count * MAX_WIDTH]
     store(counts, load(counts) + zero_or_one(chosen) * <real>amount)
-
-
-cdef void product(
-    Workspace[real]* space, Slot left, Slot right, Slot target, double beta
-) noexcept nogil:
-    """target = left·right + beta·target."""
-    multiply(
-        space.layout, space.gemm, slot(space, left), slot(space, right), slot(space, target), beta,
-        1, 0,
-    )
 
 
 cdef void assign(

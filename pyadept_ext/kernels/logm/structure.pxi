@@ -1,4 +1,5 @@
-# Zeros and ones that a matrix hands on to its root and its logarithm, and that rounding would blur.
+# What a matrix hands on to its root and its logarithm, and rounding would blur: zeros, ones and
+# small variances.
 
 cdef Mask[real] is_lower_triangular(Layout layout, const real* a) noexcept nogil:
     cdef Mask[real] is_lower = ~no_lane(load(a))
@@ -44,3 +45,30 @@ cdef void restore_unit_rows(Workspace[real]* space) noexcept nogil:
                 value = get_entry(layout, result + plane * layout.plane_stride, i, j)
                 value = where(is_unit, at_one * <real>(i == j and plane == 0), value)
                 put_entry(layout, result + plane * layout.plane_stride, i, j, value)
+
+
+cdef Mask[real] loses_variances(Workspace[real]* space, Mask[real] chosen) noexcept nogil:
+    """Find the covariances whose residual, in CORRECTION, is small only beside the large variances.
+
+    In mixed units the iteration blurs the small ones, which a root from the factors keeps.
+    """
+    cdef Layout layout = space.layout
+    cdef real* a = slot(space, INPUT)
+    cdef real limit = VARIANCE_ROUNDOFFS * roundoff(a)
+    cdef Pack[real] error, unit
+    cdef Number[real] x, y
+    cdef Mask[real] is_blurred = no_lane(load(a))
+    cdef Py_ssize_t i, j
+    for i in range(layout.n_rows):
+        error = entry_size(layout, slot(space, CORRECTION), i, i)
+        is_blurred = is_blurred | (error > entry_size(layout, a, i, i) * limit)
+    chosen = chosen & is_blurred
+    for i in range(layout.n_rows):
+        if not any_lane(chosen):
+            break
+        for j in range(i + 1):
+            x, y = get_number(layout, a, i, j), get_number(layout, a, j, i)
+            error = size_of(layout.planes, make_number(x.re - y.re, x.im + y.im))
+            unit = root(get_entry(layout, a, i, i)) * root(get_entry(layout, a, j, j))
+            chosen = chosen & (error <= unit * limit)
+    return chosen

@@ -5,6 +5,10 @@
 from libc.math cimport pow
 
 
+cdef enum:
+    PIVOT_LEEWAY = 2  # a pivot may be this many times smaller than the best, in their own units
+
+
 cdef class CovarianceKernel(Kernel):
     """Aᵖ for operands A, p and the result, in double precision. NaN marks what is no covariance.
 
@@ -51,34 +55,45 @@ cdef int covariance_batch(
 
 
 cdef void to_own_units(View[real] a, View[real] units) noexcept nogil:
-    """Divide each row and column by a power of two, its unit, which brings its variance near 1."""
-    cdef Pack[real] exponent
-    cdef Py_ssize_t i
+    """Divide each row and column by its unit, the standard deviation, to leave correlations."""
+    cdef Pack[real] unit, tiny = splat(smallest_normal(a.start))
+    cdef Py_ssize_t i, j
     for i in range(a.layout.n_rows):
-        exponent = truncate(exponent_of(magnitude(entry(a, i, i).re)) * <real>0.5)
-        set_entry(units, 0, i, real_number(power_of_two(exponent)))
-        scale_view(column_of(a, i, 0), power_of_two(-exponent))
-        scale_view(column_of(transposed_if(True, a), i, 0), power_of_two(-exponent))
+        unit = root(maximum(magnitude(entry(a, i, i).re), tiny))
+        set_entry(units, 0, i, real_number(unit))
+        set_entry(a, i, i, over_real(entry(a, i, i), maximum(magnitude(entry(a, i, i).re), tiny)))
+        unit = splat(<real>1) / unit
+        for j in range(a.layout.n_rows):
+            if j != i:
+                set_entry(a, i, j, times_real(entry(a, i, j), unit))
+                set_entry(a, j, i, times_real(entry(a, j, i), unit))
 
 
 cdef Py_ssize_t factor_semidefinite(
     View[real] a, View[real] f, View[real] units, double negligible
 ) noexcept nogil:
-    """Cholesky's method with the largest pivot first. Return the highest rank among the lanes.
+    """Cholesky's method with pivoting. Return the highest rank among the lanes.
 
     A keeps the remainder, and F gets its units back. A lane of lower rank gets columns of zeros.
+    Of the pivots that are nearly the best, the largest variance goes first, so the remainder
+    falls on the small ones while they can bear it.
     """
     cdef Py_ssize_t i, j, rank, n = a.layout.n_rows
-    cdef Pack[real] pivot, place, factor
-    cdef Mask[real] is_larger
+    cdef Pack[real] least, largest, variance, size, pivot, place, factor
+    cdef Mask[real] is_better
     cdef Number[real] x
     cdef View[real] column
     for rank in range(n):
-        pivot, place = splat(<real>negligible), splat(<real>-1)
+        least = splat(<real>negligible)
         for j in range(n):
-            is_larger = entry(a, j, j).re > pivot
-            pivot = where(is_larger, entry(a, j, j).re, pivot)
-            place = where(is_larger, splat(<real>j), place)
+            least = maximum(entry(a, j, j).re / <real>PIVOT_LEEWAY, least)
+        largest, pivot, place = splat(<real>0), splat(<real>1), splat(<real>-1)
+        for j in range(n):
+            variance = entry(a, j, j).re
+            size = root(variance) * entry(units, 0, j).re
+            is_better = (variance > least) & (size > largest)
+            largest, pivot = where(is_better, size, largest), where(is_better, variance, pivot)
+            place = where(is_better, splat(<real>j), place)
         if not any_lane(place >= <real>0):
             return rank
         column, factor = column_of(f, rank, 0), splat(<real>1) / root(pivot)
