@@ -105,8 +105,6 @@ class LuSolveRule(FactorsRule):
         lu, x, g = self.cast(lu, self.as_columns(x), self.as_columns(cotangents[0]))
         (lower, upper), for_lu = self.unpack(lu), None
         z = self.substitute(self.adjoint(upper), g, lower=True)
-        if self.operation.options["on_singular"] == "nan":  # the verdict that `x` got
-            z = xp.where(xp.all(xp.isnan(x), axis=(-2, -1), keepdims=True), xp.nan, z)
         y = self.substitute(self.adjoint(lower), z, lower=False)
         if needed[0]:
             for_lower = self.run(MATMUL, y, self.adjoint(self.run(MATMUL, upper, x)))

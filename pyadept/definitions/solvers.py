@@ -47,16 +47,13 @@ class SolveRule(Rule):
 
     def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
         (a, x), (g,) = self.cast(*self.saved), cotangents
-        for_b = self.solve_transposed(a, x, g)
+        for_b = self.solve_transposed(a, g)
         for_a = self.part_read(-self.run(MATMUL, for_b, self.adjoint(x))) if needed[0] else None
         return for_a, for_b
 
-    def solve_transposed(self, a: Value, x: Value, g: Value) -> Value:
+    def solve_transposed(self, a: Value, g: Value) -> Value:
         """Solve aᴴ·y = g. A nearly singular `a` keeps the verdict that it got for `x`."""
-        xp, y = self.xp, self.run(solve_operation("ignore"), self.adjoint(a), g)
-        if self.operation.options["on_singular"] != "nan":
-            return y
-        return xp.where(xp.all(xp.isnan(x), axis=(-2, -1), keepdims=True), xp.nan, y)
+        return self.run(solve_operation("ignore"), self.adjoint(a), g)
 
     def part_read(self, a: Value) -> Value:
         """Keep the entries that the solve reads, since only they can matter."""
@@ -66,7 +63,7 @@ class SolveRule(Rule):
 class TriangularRule(SolveRule):
     """Differentiates a triangular solve, whose transpose reads the other triangle."""
 
-    def solve_transposed(self, a: Value, x: Value, g: Value) -> Value:
+    def solve_transposed(self, a: Value, g: Value) -> Value:
         options = self.operation.options
         other_side = triangular_operation(**options | {"lower": not options["lower"]})
         return self.run(other_side, self.adjoint(a), g)

@@ -123,7 +123,7 @@ class _Derivative:
 
     def push_forward(self, saved: Sequence[Value], tangents: Sequence[Value]) -> list[Value]:
         given = _filled_in(tangents, self.moving, _zeros(self.inputs))
-        changes = several(self._rule(saved).push_forward(*map(jnp.asarray, given)))
+        changes = several(self._rule(saved).changes(*map(jnp.asarray, given)))
         return [
             jnp.broadcast_to(_cast(dx, x), x.shape)
             for dx, x in zip(changes, self.results, strict=True)
@@ -133,7 +133,7 @@ class _Derivative:
     def transpose(self, saved: Sequence[Value], cotangents: Sequence[Value]) -> list[Value]:
         """A Rule gives the adjoint, which is the transpose between two conjugations."""
         given = _filled_in(cotangents, map(_is_inexact, self.results), _zeros(self.results))
-        gradients = self._rule(saved).pull_back(self.moving, *map(jnp.conj, given))
+        gradients = self._rule(saved).gradients(self.moving, *map(jnp.conj, given))
         return [
             jnp.zeros(x.shape, x.dtype) if g is None else _cast(_sum_to(jnp.conj(g), x.shape), x)
             for g, x in _chosen(zip(gradients, self.inputs, strict=True), self.moving)

@@ -166,9 +166,9 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
         rule = _rule(operation, ctx.saved_tensors, result_types)
         if cotangents[0].is_meta:
             with torch.device("meta"):  # for the constants that a rule makes
-                gradients = [*rule.pull_back(ctx.needs_input_grad[1:], *cotangents)]
+                gradients = [*rule.gradients(ctx.needs_input_grad[1:], *cotangents)]
         else:
-            gradients = [*rule.pull_back(ctx.needs_input_grad[1:], *cotangents)]
+            gradients = [*rule.gradients(ctx.needs_input_grad[1:], *cotangents)]
         # PyTorch sums over broadcast axes and casts by itself, but not from complex to real.
         for k, g in enumerate(gradients):
             if g is not None and g.is_complex() and not input_types[k].is_complex:
@@ -189,8 +189,8 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
             ]
             rule = _rule(operation, primals, result_types)
             if any(map(_is_vectorized, changes)):
-                return item_by_item(lambda *dx: several(rule.push_forward(*dx)), changes)
-            return rule.push_forward(*changes)
+                return item_by_item(lambda *dx: several(rule.changes(*dx)), changes)
+            return rule.changes(*changes)
 
 
 class TransformableNode(Node):

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyadept.backends.cpu.blas import find_gemm
 from pyadept.backends.cpu.isa import expm
+from pyadept.backends.cpu.kernel_choice import CostModel
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 from pyadept.backends.cpu.threads import get_num_threads
 from pyadept.core import ladders
@@ -22,15 +23,16 @@ Role = expm.Role
 #: The names of the numbers that the kernel reports for each matrix, in order.
 REPORT_FIELDS = expm.REPORT_FIELDS
 
-#: Past this size a block of lanes outgrows the cache, however much padding rows would need.
-#: The plan for small entries relies on it.
-MAX_IN_LANES = POWERS_FIRST_ABOVE
-
-#: Our own tiles take every matrix up to here, so that its bits never depend on its batch.
-ALWAYS_IN_TILES = 64
-
-#: In a batch that keeps every thread busy, they take matrices up to here. Then BLAS wins.
-MAX_IN_TILES = 256
+#: The plan for small entries relies on the largest size in lanes. Lanes waste about two blocks,
+#: since each scheme's last one is only partly full.
+COST = CostModel(
+    products=7,
+    other_steps=80,
+    overhead_in_lanes=4,
+    overhead_in_rows=200,
+    max_in_lanes=POWERS_FIRST_ABOVE,
+    wasted_blocks=2,
+)
 
 #: Directions that are computed together share one matrix's products, but each needs workspace.
 #: Take as many as fit in this many bytes, within these limits.
@@ -38,9 +40,6 @@ DIRECTIONS_BYTES, MIN_DIRECTIONS, MAX_DIRECTIONS = 1 << 20, 4, 8
 
 #: Only rows can share those products, so for that they may be this many times slower than lanes.
 SHARING_GAIN = 1.3
-
-#: Past this size a workspace in lanes no longer fits the first cache, and is this much slower.
-MAX_IN_FIRST_CACHE, CACHE_PENALTY = 12, 1.25
 
 #: A longer range sorts into fuller groups, but shares less evenly between threads. In blocks it is
 #: at least MIN_RANGE, and at most LONG_RANGE or, if that is more, RANGE_PACKS / n².
@@ -106,13 +105,13 @@ def _prepare(
     a = operands[0]
     n = a.indexer.shape[-1]
     batch = batch_of(operands, reuse)
-    kernel = _choose_kernel(a, len(batch))
-    nanoseconds = _nanoseconds(a, in_lanes=kernel == "lanes")
+    kernel = COST.choose_kernel(a, len(batch))
+    nanoseconds = COST.nanoseconds(a, in_lanes=kernel == "lanes")
 
     max_directions = 0
     if Role.DIRECTION in roles:
         fitting = max(DIRECTIONS_BYTES // (expm.N_SLOTS * n * n * a.dtype.itemsize), MIN_DIRECTIONS)
-        rows_pay = _nanoseconds(a, False) < SHARING_GAIN * nanoseconds
+        rows_pay = COST.nanoseconds(a, False) < SHARING_GAIN * nanoseconds
         if kernel == "lanes" and batch.repeats > 2 and rows_pay:
             kernel = "rows"
         max_directions = 1 if kernel == "lanes" else min(batch.repeats, fitting, MAX_DIRECTIONS)
@@ -148,27 +147,6 @@ def _prepare(
         gemm=find_gemm(a.dtype) if kernel == "blas" else None,
     )
     return Routine(kernel, fill)
-
-
-def _nanoseconds(a: Operand, in_lanes: bool) -> float:
-    """Estimate the time of one exponential. This rough model only ranks layouts and cuts ranges."""
-    n = a.indexer.shape[-1]
-    products, other_steps, steps_per_nanosecond, overhead = 7, 80, 7, 4 if in_lanes else 200
-    packs = a.planes * n * (n / a.lanes if in_lanes else math.ceil(n / a.lanes))
-    return packs * (products * n * a.planes + other_steps) / steps_per_nanosecond + overhead
-
-
-def _choose_kernel(a: Operand, count: int) -> str:
-    n = a.indexer.shape[-1]
-    # Lanes waste about two blocks, since each scheme's last one is only partly full.
-    in_lanes = _nanoseconds(a, True) * (count + 2 * a.lanes)
-    if n > MAX_IN_FIRST_CACHE:
-        in_lanes *= CACHE_PENALTY
-    if n <= MAX_IN_LANES and count > 1 and in_lanes < _nanoseconds(a, False) * count:
-        return "lanes"
-    if n <= ALWAYS_IN_TILES or (n <= MAX_IN_TILES and count >= get_num_threads()):
-        return "rows"
-    return "blas" if find_gemm(a.dtype) else "rows"
 
 
 @cache

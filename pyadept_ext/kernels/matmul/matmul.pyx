@@ -2,6 +2,7 @@
 
 include "../blocks/basics.pxi"
 include "shuffles.pxi"
+include "thin.pxi"
 
 
 cdef enum:
@@ -42,6 +43,10 @@ cdef int multiply_batch(
     )
     cdef bint uses_dots = (
         right.n_cols == 1 < right.n_rows and has_dense_rows(left) and has_dense_cols(right)
+    )
+    cdef bint moves_thin_state = (
+        kernel.n_chains and right.n_cols > 1 and left.col_stride == left.planes
+        and is_thin(&args, width(&c[0]))
     )
     cdef Layout b_layout = make_layout(False, right.n_rows, args.n_cols, 1, width(&c[0]))
     cdef Py_ssize_t n_bytes = (args.n_rows + args.n_cols) * args.n_inner * sizeof(real)
@@ -93,7 +98,12 @@ cdef int multiply_batch(
                             copy_b(b_layout, right, factor + k * b_next, copies + k * b_layout.size)
                     factor, copied = copies, -1 if b_next else offsets[1]
                 product = terms if kernel.accumulates else &c[offsets[2]]
-                multiply_any(&a[offsets[0]], factor, product, &args, uses_dots, max_terms, halves)
+                if moves_thin_state:
+                    multiply_thin(&a[offsets[0]], factor, product, &args)
+                else:
+                    multiply_any(
+                        &a[offsets[0]], factor, product, &args, uses_dots, max_terms, halves
+                    )
                 if kernel.accumulates:
                     for k in range(args.count):
                         add_scalars(terms + k * c_size, &c[offsets[2] + k * c_next], c_size)

@@ -9,6 +9,7 @@ include "columns.pxi"
 include "jacobi.pxi"
 include "householder.pxi"
 include "least_squares.pxi"
+include "covariance.pxi"
 
 
 cdef class EighKernel(Kernel):
