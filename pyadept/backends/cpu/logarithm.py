@@ -1,19 +1,18 @@
 """Chooses the kernel for a logarithm or a square root, and finishes the matrices that it leaves."""
 
-import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from pyadept.backends.cpu.blas import find_gemm
 from pyadept.backends.cpu.covariances import covariance_powers
-from pyadept.backends.cpu.exponential import ALWAYS_IN_TILES, MAX_IN_TILES
-from pyadept.backends.cpu.half_turns import half_turn_logarithms, half_turn_powers
+from pyadept.backends.cpu.half_turns import by_flipping
 from pyadept.backends.cpu.isa import logm
+from pyadept.backends.cpu.kernel_choice import CostModel
 from pyadept.backends.cpu.negative_axis import by_turning, has_lone_negative_eigenvalue
-from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments, operands_of
-from pyadept.backends.cpu.threads import get_num_threads
-from pyadept.backends.cpu.unfinished import blaming, find_unfinished, gather, scatter, settle
+from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
+from pyadept.backends.cpu.unfinished import blaming, fill_with, find_unfinished, gather, settle
 from pyadept.core.dtypes import Array
 from pyadept.core.indexer import Indexer
 from pyadept.core.roots import limits
@@ -21,11 +20,17 @@ from pyadept.core.singularity import OnNoValue
 from pyadept.reference.last_resort import schur_logarithm, schur_root
 from pyadept.reference.roots import by_iteration
 
-#: Past this size a workspace in lanes outgrows the cache, and a row fills the lanes well enough.
-MAX_IN_LANES = 24
+#: The cost of a root. A logarithm takes about twice as long.
+COST = CostModel(
+    products=35, other_steps=280, overhead_in_lanes=10, overhead_in_rows=400, max_in_lanes=24
+)
 
 #: Past this size our elimination outgrows the cache too, and NumPy runs the same iteration.
 MAX_IN_KERNEL = 1024
+
+#: Scaled steps are few, except on the negative axis, where they never end. So after this many, a
+#: complex matrix is turned off that axis, and starts again.
+STEPS_BEFORE_TURNING = 5
 
 _FLAG = Operand(np.dtype(np.int32), Indexer((1, 1)))
 
@@ -48,14 +53,16 @@ def prepare_logarithm_for_powers(operands: Sequence[Operand]) -> Routine:
     kernel, iterate = prepare_iteration(operands, takes_logarithm=True)
 
     def fill(a: Array, result: Array) -> None:
-        if iterate(a, result):
+        if iterate(a, result) and a.dtype.kind == "c":
             for indices in find_unfinished(a, result):
-                _turn(a, result, indices, takes_logarithm=True)
+                settle(result, indices, by_turning(partial(_iterate, True), gather(a, indices)))
 
     return Routine(kernel, fill)
 
 
-def prepare_iteration(operands: Sequence[Operand], takes_logarithm: bool) -> Routine:
+def prepare_iteration(
+    operands: Sequence[Operand], takes_logarithm: bool, is_last_try: bool = False
+) -> Routine:
     """Prepare the iteration alone. A second result, if there is one, gets each matrix's COUNTS.
 
     The routine leaves NaN for the matrices that fail its checks, and says whether there are any.
@@ -66,25 +73,24 @@ def prepare_iteration(operands: Sequence[Operand], takes_logarithm: bool) -> Rou
     if n > MAX_IN_KERNEL and not report:
         return Routine("lapack", lambda a, result: _iterate_each(a, result, takes_logarithm))
 
-    in_lanes = n <= MAX_IN_LANES and len(batch) >= a.lanes // 2
-    is_large = n > (MAX_IN_TILES if len(batch) >= get_num_threads() else ALWAYS_IN_TILES)
-    gemm = find_gemm(a.dtype) if is_large else None
-    packs = a.planes * n * (n / a.lanes if in_lanes else math.ceil(n / a.lanes))
-    nanoseconds = (1 + takes_logarithm) * packs * (5 * n * a.planes + 40)  # only to cut the ranges
+    name = COST.choose_kernel(a, len(batch))
+    in_lanes, gemm = name == "lanes", find_gemm(a.dtype) if name == "blas" else None
+    nanoseconds = (1 + takes_logarithm) * COST.nanoseconds(a, in_lanes)
     arguments = kernel_arguments(
         operands, batch, nanoseconds, min_range=a.lanes if in_lanes else 1, threaded=gemm is None
     )
     settings = {"in_lanes": in_lanes, "takes_logarithm": takes_logarithm}
-    kernel = logm.LogmKernel(
-        *arguments, settings=settings | limits(a.dtype, n)._asdict(), gemm=gemm
-    )
+    limit = limits(a.dtype, n)
+    if a.dtype.kind == "c" and not is_last_try:
+        limit = limit._replace(steps=STEPS_BEFORE_TURNING)
+    kernel = logm.LogmKernel(*arguments, settings=settings | limit._asdict(), gemm=gemm)
 
     def iterate(a: Array, result: Array, *report: Array) -> bool:
         flag = np.zeros(1, _FLAG.dtype)
         kernel(a, result, flag, *report)
         return bool(flag)
 
-    return Routine("lanes" if in_lanes else "blas" if gemm else "rows", iterate)
+    return Routine(name, iterate)
 
 
 def _iterate_each(a: Array, result: Array, takes_logarithm: bool) -> bool:
@@ -96,36 +102,26 @@ def _iterate_each(a: Array, result: Array, takes_logarithm: bool) -> bool:
     return has_failures
 
 
+def _iterate(takes_logarithm: bool, a: Array, _p: Array | None = None) -> Array:
+    """Return the iteration's values for a new stack, with NaN where it fails."""
+    values = np.empty_like(a)
+    fill_with(prepare_iteration, a, values, takes_logarithm=takes_logarithm, is_last_try=True)
+    return values
+
+
 @np.errstate(all="ignore")
 def _finish(a: Array, result: Array, takes_logarithm: bool, on_singular: OnNoValue) -> None:
-    """Try the ways that take whole stacks, then Schur's method on the rest, first to last."""
+    """Try the methods that take whole stacks, then Schur's method on the rest, first to last."""
+    iterate, p = partial(_iterate, takes_logarithm), None if takes_logarithm else 0.5
+    methods = [partial(by_flipping if a.dtype.kind == "f" else by_turning, iterate, p=p)]
+    if not takes_logarithm:
+        methods.insert(0, partial(covariance_powers, p=0.5))
     last_resort = schur_logarithm if takes_logarithm else schur_root
     for indices in find_unfinished(a, result):
-        if takes_logarithm:
-            indices = settle(result, indices, *half_turn_logarithms(gather(a, indices)))
-        else:
-            for powers in (covariance_powers, half_turn_powers):
-                halves = np.full(len(indices), 0.5)
-                indices = settle(result, indices, *powers(gather(a, indices), halves))
-        indices = _turn(a, result, indices, takes_logarithm)
+        for method in methods:
+            indices = settle(result, indices, method(gather(a, indices)))
         if on_singular == "nan":
             indices = indices[~has_lone_negative_eigenvalue(gather(a, indices))]
         for index in map(tuple, indices):
             with blaming(index, on_singular):
                 result[index] = last_resort(a[index])
-
-
-@np.errstate(all="ignore")
-def _turn(a: Array, result: Array, indices: Array, takes_logarithm: bool) -> Array:
-    """Iterate again on complex matrices, turned off the negative axis. Return those still left."""
-
-    def iterate(turned: Array) -> Array:
-        values = np.empty_like(turned)
-        prepare_iteration(operands_of(turned, values), takes_logarithm).fill(turned, values)
-        return values
-
-    if a.dtype.kind != "c" or not len(indices):
-        return indices
-    values = by_turning(gather(a, indices), takes_logarithm, iterate)
-    scatter(result, indices, values)
-    return indices[np.isnan(values[:, 0, 0])]

@@ -10,6 +10,7 @@ include "columns.pxi"
 include "jacobi.pxi"
 include "householder.pxi"
 include "least_squares.pxi"
+include "covariance.pxi"
 
 
 cdef class EighKernel(Kernel):
