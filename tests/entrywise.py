@@ -44,6 +44,13 @@ def hidden_chain(rng, n):
     return with_zero_row_sums(np.diag(_rates(rng, n - 1, 0.3), 1) + background)
 
 
+def leaking_cluster(n, rate, leak):
+    """States that all exchange at one rate, and leave at another for a last state that absorbs."""
+    rates = np.zeros((n, n), np.result_type(rate, leak))
+    rates[:-1] = [*[rate] * (n - 1), leak]
+    return with_zero_row_sums(rates)
+
+
 def compartments(rng, n):
     """Columns say where the contents go, and some leave the system."""
     return birth_and_death(rng, n).T - np.diag(_rates(rng, n, 3) * (rng.random(n) < 0.5))
@@ -84,21 +91,23 @@ def comparison_matrix(a):
     return np.where(np.eye(len(a), dtype=bool), a.real, abs(a))
 
 
-def exact_entries(a, conserved_axis=None):
-    """exp(a) by ball arithmetic, with every entry right, down to the smallest double.
+def exact_entries(a, conserved_axis=None, t=1.0, lines=None):
+    """exp(t·a) by ball arithmetic, with every entry right, down to the smallest double.
 
-    With an axis, the diagonal is first replaced so that the sums along it are exactly zero.
+    With an axis, the diagonal is first replaced so that the sums along it are exactly zero,
+    in all lines or in the given ones.
     """
     a = np.asarray(a)
     if conserved_axis == 0:
-        return exact_entries(a.T, 1).T
+        return exact_entries(a.T, 1, t, lines).T
     kind, number = (flint.acb_mat, complex) if np.iscomplexobj(a) else (flint.arb_mat, float)
+    lines = range(len(a) if conserved_axis else 0) if lines is None else lines
     for bits in 192 * 2 ** np.arange(8):
         with flint.ctx.workprec(int(bits)):
             matrix = kind(a.astype(number).tolist())
-            for i in range(len(a) if conserved_axis else 0):
+            for i in lines:
                 matrix[i, i] = -sum(matrix[i, j] for j in range(len(a)) if j != i)
-            balls = matrix.exp().entries()
+            balls = (matrix * float(t)).exp().entries()
             if all(ball.rad() < 1e-20 * abs(ball.mid()) + 1e-323 for ball in balls):
                 return np.reshape([number(ball.mid()) for ball in balls], a.shape)
     raise AssertionError("the oracle needs more bits")
@@ -129,9 +138,9 @@ def share_of_derivative_bound(derivative, a, e):
     return _worst(derivative, exact, sizes, 2 * n + np.linalg.norm(block, 1))
 
 
-def share_of_generator_bound(result, a, axis=1):
+def share_of_generator_bound(result, a, axis=1, t=1.0):
     """How much of 16·u·(n + |ln p|)·p the worst probability's error uses."""
-    exact = exact_entries(a, axis).real
+    exact = exact_entries(a, axis, t).real
     return _worst(result, exact, exact, len(a) + abs(np.log(np.maximum(exact, 1e-300))))
 
 

@@ -15,8 +15,12 @@ import numpy as np
 from pyadept.core.dtypes import Array, DType
 from pyadept.core.ladders import MAX_SAVED_SQUARINGS, Method, Rung, derivative_ladder, ladder
 
-#: Truncating the series may change an entry by BUDGET · max(2n, ‖A‖) roundoffs. The promise is
-#: 16·(n + ‖A‖), and the rest of that is left for rounding.
+#: Each entry errs by at most PROMISE · (n + ‖A‖) roundoffs, and a generator's probability p by at
+#: most PROMISE · (n + |ln p|).
+PROMISE = 16.0
+
+#: Truncating the series may change an entry by BUDGET · max(2n, ‖A‖) roundoffs. The rest of the
+#: promise is left for rounding.
 BUDGET = 4.0
 
 #: Up to this size, every path counts. A larger matrix pays up to ten squarings for its longest
@@ -35,6 +39,16 @@ POWERS_FIRST_ABOVE = 20
 #: costs up to 20 roundoffs for each unit of decay, and at this share it was measured at 11.
 DIAGONAL_SHARE = 0.85
 
+#: A sum is *crowded* if it adds many small terms to one large one. Equal terms all round the same
+#: way, which was measured to cost up to 2·n·‖A‖ roundoffs. That can pass the promise above this
+#: size, at a norm above CROWDED_NORM · n / (n − CROWDED_ABOVE). There X's diagonal is halved again.
+CROWDED_ABOVE, CROWDED_NORM = 7, 12.0
+
+#: That is enough for sums of up to CROWD terms. Longer ones are formed with extra digits, if one
+#: entry has DOMINANCE of the norm, in the squarings that start from a norm within CROWDED_STEPS.
+#: Before those the large term is too small to matter, and after them few squarings magnify it.
+CROWD, DOMINANCE, CROWDED_STEPS = 10, 1 / 3, (0.2, 6.4)
+
 #: A generator's sums are restored after each squaring if its norm is above 2 + n/2, or above
 #: this. Until then they drift by less than the rounding of n terms, and cannot reach 1 + u.
 ALWAYS_CONSERVE_ABOVE = 12.0
@@ -46,6 +60,12 @@ GENERATOR_ROUNDOFFS = 8.0
 #: At equilibrium each squaring repeats the same rounding errors, up to 3.5 roundoffs at n = 24.
 #: A generator that needs more squarings than this is redone in the extended range, which does not.
 MAX_PLAIN_SQUARINGS = 60
+
+#: Before equilibrium they change a slow rate, each time by up to DRIFT roundoffs, and by more for
+#: each *tie*: a term that is equal to others within TIE, and so rounds as they do. The squarings
+#: during the decay itself count as DECAYING_SQUARINGS more. These cover the worst that was measured
+#: on clusters of 2 to 200 states.
+DRIFT, DRIFT_PER_TIE, TIE, DECAYING_SQUARINGS = 0.75, 0.125, 2.0**-12, 4
 
 #: The length of a table of limits, which is enough for n up to a million.
 MAX_LEVELS = 32
@@ -65,12 +85,21 @@ class EntryRules(NamedTuple):
     largest_scaled_norm: float  #: no series is evaluated at a larger 1-norm
     largest_diagonal: float
     conserve_above: float
+    crowded_above: float = math.inf  #: the 1-norm past which crowded sums get care
+    crowd: int = CROWD
+    dominance: float = DOMINANCE
+    crowded_steps: tuple[float, float] = CROWDED_STEPS
     budget: float = BUDGET
     all_paths_up_to: int = ALL_PATHS_UP_TO
     weak_link: float = WEAK_LINK
     max_plain_squarings: int = MAX_PLAIN_SQUARINGS
     powers_first_above: int = POWERS_FIRST_ABOVE
     generator_roundoffs: float = GENERATOR_ROUNDOFFS
+    promise: float = PROMISE
+    drift: float = DRIFT
+    drift_per_tie: float = DRIFT_PER_TIE
+    tie: float = TIE
+    decaying_squarings: int = DECAYING_SQUARINGS
 
 
 @lru_cache(maxsize=512)
@@ -89,15 +118,15 @@ def entry_rules(method: Method | None, dtype: DType, n: int) -> EntryRules | Non
     rungs = derivative_ladder(dtype) if method is None else ladder(method, dtype)
     steps, conserve_above = max(n - 1, 0), min(2 + n / 2, ALWAYS_CONSERVE_ABOVE)
     short_steps = steps if n <= ALL_PATHS_UP_TO else SHORT_PATH
+    crowded_above = CROWDED_NORM * n / (n - CROWDED_ABOVE) if n > CROWDED_ABOVE else math.inf
     if method is None:  # the derivative is a corner of exp([[A, E], [0, A]])
         n, steps, short_steps = 2 * n, 2 * steps + 1, 2 * short_steps + 1
     least_budget = BUDGET * 2 * n
     limits = {d: _path_limits(rungs, dtype, least_budget, d) for d in {steps, short_steps}}
     largest = rungs[-1].theta * 2**MAX_SAVED_SQUARINGS
     diagonal = DIAGONAL_SHARE * ladder("sastre", dtype)[-1].theta
-    return EntryRules(
-        limits[steps], limits[short_steps], least_budget, largest, diagonal, conserve_above
-    )
+    tables = limits[steps], limits[short_steps]
+    return EntryRules(*tables, least_budget, largest, diagonal, conserve_above, crowded_above)
 
 
 def _path_limits(

@@ -21,9 +21,10 @@ def plan_expm(a: TensorProperties, t: TensorProperties | None = None) -> Plan:
     shape = expm_shape(a.shape, Shape() if t is None else t.shape)
     times = []
     if t is not None:
-        is_complex = t.dtype.kind == "c"
-        dtype = np.promote_types(dtype, np.complex64) if is_complex else dtype
-        times = [Stack.of_numbers(dtype if is_complex else real_part(dtype), t.shape)]
+        dtype = np.promote_types(dtype, np.complex64) if t.dtype.kind == "c" else dtype
+        # A time in double precision stays so, since it may lie outside the range of `dtype`.
+        of_times = np.promote_types(real_part(dtype), floating(t.dtype))
+        times = [Stack.of_numbers(of_times, t.shape)]
     return Plan(
         inputs=(Stack.of_matrices(dtype, a.shape), *times),
         results=(Stack.of_matrices(dtype, shape),),

@@ -22,7 +22,7 @@ def expm(
         Integers and booleans are taken as float64, and float16 as float32.
     t : array_like, optional
         Real or complex times, broadcast against the batch axes of `a`. The stack t·a is never
-        built, and the precision stays that of `a`.
+        built, and the precision stays that of `a`, though `t` may lie outside that type's range.
     method : {"sastre", "bbc"}
         The Taylor polynomials to choose from. Keep the default. It ends with the scheme of Sastre,
         Ibáñez and Defez, which reaches degree 21 in five products, and it adds products where small

@@ -1,4 +1,4 @@
-"""Squaring a matrix whose square is far smaller than the terms that make it up."""
+"""Squaring a matrix whose square is far smaller than the terms that make it up, or is crowded."""
 
 import math
 
@@ -6,15 +6,16 @@ import numpy as np
 
 from pyadept.core.dtypes import Array
 from pyadept.core.ladders import CANCELLATION
+from pyadept.core.small_entries import CROWD, CROWDED_STEPS, DOMINANCE
 from pyadept.reference.dual import Dual, Matrices, value_of
-from pyadept.reference.scaling import larger_part, sum_of_parts, times_power_of_two
+from pyadept.reference.scaling import larger_part, one_norm, sum_of_parts, times_power_of_two
 
 
-def times_itself(g: Matrices) -> Matrices:
-    """Return G @ G for each matrix, with extra digits where its terms cancel."""
+def times_itself(g: Matrices, crowded: bool = False) -> Matrices:
+    """Return G @ G for each matrix, with extra digits where its terms cancel or crowd."""
     products: Matrices = g @ g
     for k, matrix in enumerate(value_of(g)):
-        if has_cancelled(matrix, value_of(products)[k]):
+        if crowded or has_cancelled(matrix, value_of(products)[k]):
             products[k] = accurate_product(g[k], g[k])
     return products
 
@@ -28,6 +29,15 @@ def has_cancelled(g: Array, square: Array) -> bool:
     largest = [larger_part(x).max() for x in (g, square)]
     unit_free = [np.sqrt((sum_of_parts(x) * sum_of_parts(x).T).max()) for x in (g, square)]
     return all(CANCELLATION * (new + old) < old * old < np.inf for old, new in (largest, unit_free))
+
+
+def is_crowded(x: Array, g: Array) -> bool:
+    """Say whether squaring G, which stands for exp(X), adds many small terms to a large one."""
+    sizes, norm = larger_part(g), one_norm(x)
+    can_round = sizes > sizes.max() * np.sqrt(np.finfo(g.dtype).epsneg) / 4
+    is_dominated = larger_part(x).max() > DOMINANCE * norm
+    is_magnified = CROWDED_STEPS[0] <= norm < CROWDED_STEPS[1]
+    return bool(is_dominated and is_magnified and can_round.sum(axis=0).max() > CROWD)
 
 
 def accurate_product(x: Matrices, y: Matrices) -> Matrices:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from pyadept.core.doubling import DoublingRules, doubling_rules
 from pyadept.core.dtypes import Array, floating, real_part
 from pyadept.reference.exponential import diagonal, expm
-from pyadept.reference.generators import conserve, conserved_axis
+from pyadept.reference.generators import closed_lines, conserve
 from pyadept.reference.scaling import larger_part, one_norm, sum_of_parts
 from pyadept.reference.twofold import Twofold
 from pyadept.reference.wide import Wide
@@ -97,14 +97,14 @@ class Safeguards:
 
     def __init__(self, a: Array, dt: Array, rules: DoublingRules) -> None:
         is_long = one_norm(a) * abs(dt) > rules.conserve_above
-        self.axes = {k: conserved_axis(np.sign(dt[k]) * a[k]) for k in np.flatnonzero(is_long)}
+        self.lines = {k: closed_lines(np.sign(dt[k]) * a[k]) for k in np.flatnonzero(is_long)}
         self.rules, self.sizes = rules, np.zeros_like(dt)
 
     def restore_sums(self, g: Array, d: Array) -> None:
         """Keep the transitions of Markov generators stochastic."""
-        for k, axis in self.axes.items():
-            if axis is not None:
-                conserve(g[k], d[k].diagonal(), axis)
+        for k, lines in self.lines.items():
+            if lines is not None:
+                conserve(g[k], d[k].diagonal(), lines)
 
     def has_cancelled(self, f: Array) -> Array:
         """Say which F are far smaller than the square of the size of the F before.

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyadept.core.dtypes import Array, floating, real_part
+from pyadept.core.dtypes import Array, floating, in_double, real_part
 from pyadept.core.ladders import GROWTH_NORM, HUMP_NORM, Method, Rung, ladder
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import expm_shape
-from pyadept.core.small_entries import MAX_PLAIN_SQUARINGS, EntryRules, entry_rules
+from pyadept.core.small_entries import EntryRules, entry_rules
 from pyadept.core.taylor import Combination, Scheme
-from pyadept.reference.cancellation import times_itself
+from pyadept.reference.cancellation import is_crowded, times_itself
 from pyadept.reference.dual import Dual, Matrices, value_of
 from pyadept.reference.extended_range import expm_extended, has_left_range
-from pyadept.reference.generators import conserve, conserved_axis
+from pyadept.reference.generators import closed_lines, conserve, has_drifted
 from pyadept.reference.planner import Choice, plan
 from pyadept.reference.scaling import (
     balancing_exponents,
@@ -39,11 +39,11 @@ def expm(a: ArrayLike, t: ArrayLike | None = None, *, method: Method = "sastre")
     a, t = np.asarray(a), np.asarray(1 if t is None else t)
     shape, dtype = expm_shape(Shape(a.shape), Shape(t.shape)), floating(a.dtype)
     dtype = np.promote_types(dtype, np.complex64) if np.iscomplexobj(t) else dtype
-    t = t.astype(dtype if np.iscomplexobj(t) else real_part(dtype))
-    times, n = np.broadcast_to(t, shape[:-2]).ravel(), shape[-1]
+    times, n = np.broadcast_to(in_double(t), shape[:-2]).ravel(), shape[-1]
     stack = np.broadcast_to(a, shape).astype(dtype, order="C").reshape(len(times), n, n)
     # The view lets a real time scale each part of a complex entry, since (∞ + 0i)·(1 + 0i) has NaN.
-    ta = (times[:, None, None] * stack.view(times.dtype)).view(dtype)
+    parts = stack if np.iscomplexobj(t) else stack.view(real_part(dtype))
+    ta = (times[:, None, None] * parts).astype(parts.dtype).view(dtype)
 
     has_upper, has_lower = np.triu(stack, 1).any((1, 2)), np.tril(stack, -1).any((1, 2))
     is_diagonal = ~has_upper & ~has_lower
@@ -85,21 +85,24 @@ def expm_with_safeguards(
     # Write the balanced t·a as x · 2**exponent, since the product itself may be out of range.
     shifts = balancing_exponents(a[None], t)[0]
     (x, a_exponent), (unit_t, t_exponent) = near_one(times_power_of_two(a, shifts)), near_one(t)
-    x, exponent = unit_t * x, a_exponent + t_exponent
+    x, exponent = (unit_t * x).astype(a.dtype), a_exponent + t_exponent
     rung, _, squarings = plan_matrix(x, rungs, rules, exponent, for_derivative=e is not None)
     norm = np.ldexp(float(one_norm(x)), exponent)
-    axis = conserved_axis(np.sign(t) * a) if rules and norm > rules.conserve_above else None
+    is_long = rules and norm > rules.conserve_above and t.imag == 0
+    lines = closed_lines(a if t.real > 0 else -a) if is_long else None
+    may_crowd = rules is not None and norm > rules.crowded_above and not lines
 
     x = times_power_of_two(x, exponent - squarings)[None]
     g: Any = x if e is None else Dual(x, times_power_of_two(e, shifts)[None])
     g = evaluate(rungs[rung].scheme, g)
     value, d, peak = value_of(g), np.ones(x.shape[:-1], x.real.dtype), 1.0
-    for _ in range(squarings):
+    for done in range(squarings):
         if norm > HUMP_NORM:
             peak = max(peak, float(larger_part(value).max()))
-        square(g, d, may_cancel=norm > HUMP_NORM)
-        if axis is not None:
-            conserve(value[0], d[0], axis)
+        crowded = may_crowd and is_crowded(times_power_of_two(x[0], done), value[0])
+        square(g, d, norm > HUMP_NORM, crowded)
+        if lines:
+            conserve(value[0], d[0], lines)
         if e is not None:  # e was not divided by 2**squarings along with x, lest it underflow
             g.derivative /= 2
     diagonal(value)[...] += d
@@ -109,8 +112,8 @@ def expm_with_safeguards(
     is_lost = has_left_range(
         np.array([value[0], result]), growth, slices, is_spread(a, t), bool(shifts.any())
     )
-    if is_lost or (axis is not None and squarings > MAX_PLAIN_SQUARINGS):
-        return expm_extended(a, t, e, squarings, axis)
+    if is_lost or (lines and rules and has_drifted(value[0], lines, squarings, rules)):
+        return expm_extended(a, t, e, squarings, lines)
     return times_power_of_two(result, -shifts)
 
 
@@ -170,7 +173,7 @@ def sort_and_square(g: Array, squarings: Array) -> Array:
     return restored
 
 
-def square(g: Matrices, d: Array, may_cancel: bool = False) -> None:
+def square(g: Matrices, d: Array, may_cancel: bool = False, crowded: bool = False) -> None:
     """Square G + diag(d) in place, where each d is 0 or 1, without ever adding the two.
 
     Adding would round away the small part of a diagonal entry near 1. Once an entry has decayed
@@ -180,7 +183,8 @@ def square(g: Matrices, d: Array, may_cancel: bool = False) -> None:
     new_d = (g_diagonal.real + d > 0.5).astype(d.dtype)
     g_diagonal += d - new_d
     d[:] = new_d
-    g[:] = (times_itself(g) if may_cancel else g @ g) + (d[:, :, None] + d[:, None, :]) * g
+    product = times_itself(g, crowded) if may_cancel or crowded else g @ g
+    g[:] = product + (d[:, :, None] + d[:, None, :]) * g
 
 
 def diagonal(stack: Array) -> Array:

@@ -107,7 +107,7 @@ def raise_plan(
         excess = excess_bits(log_norm, rungs[top], each, rules)
         gain = rungs[top].scheme.degree - each.steps  # the bits that each squaring wins
         needed = minimum(needed, floor(excess / gain) + 1)
-    needed = maximum(needed, halvings(norm * reach.diagonal, rules.largest_diagonal, exponent))
+    needed = maximum(needed, halvings_for_diagonal(norm, exponent, reach, rules))
     return Choice(rung, choice.squarings_by_norm, maximum(choice.squarings, needed))
 
 
@@ -147,8 +147,17 @@ def raise_derivative_plan(
         if any(map(is_below, floors)):
             break
         rung, squarings = (rung + 1, 0) if rung < top else (top, squarings + 1)
-    by_diagonal = halvings(norm * reach.diagonal, rules.largest_diagonal, exponent)
-    return Choice(rung, by_norm, max(squarings, by_diagonal))
+    return Choice(
+        rung, by_norm, max(squarings, halvings_for_diagonal(norm, exponent, reach, rules))
+    )
+
+
+def halvings_for_diagonal(norm: Number, exponent: int, reach: Reach, rules: EntryRules) -> Any:
+    """Count the halvings after which the diagonal neither cancels in the series nor crowds it."""
+    count = halvings(norm * reach.diagonal, rules.largest_diagonal, exponent)
+    if math.isfinite(rules.crowded_above):
+        count += norm > 2.0**-exponent * rules.crowded_above
+    return count
 
 
 def excess_bits(log_norm: Number, rung: Rung, bound: Floor, rules: EntryRules) -> Any:

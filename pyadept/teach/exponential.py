@@ -49,10 +49,11 @@ class ExpmExplanation(Explanation):
     is_diagonal, is_triangular, is_finite, is_balanced
         The special cases.
     is_generator
-        Whether it is a Markov generator at a time so long that its sums were restored.
+        Whether it is a Markov generator, or has a closed class, at a time so long that its sums
+        were restored.
     is_extended
         Whether it was computed again with an exponent for each entry, after overflow, underflow
-        or a generator's very many squarings. `products` does not count that work.
+        or a generator's drift. `products` does not count that work.
     block
         Matrices with the same number here shared the SIMD lanes.
     groups

@@ -15,6 +15,8 @@ from tests.entrywise import (
     assert_right_to_the_ends_of_the_range,
     birth,
     draw,
+    exact_entries,
+    leaking_cluster,
     share_of_bound,
     share_of_generator_bound,
     with_zero_row_sums,
@@ -77,6 +79,84 @@ def test_equilibrium_at_any_time(device, time, sign):
 def test_rounding_does_not_pile_up_at_equilibrium(device, dtype, time):
     a = with_zero_row_sums((0.512 * np.eye(16, k=1) + np.eye(16, k=-1)).astype(dtype))
     assert share_of_generator_bound(on(device, ad.expm, a, t=time), a * 2**20) <= 1
+
+
+@pytest.mark.parametrize(
+    ("dtype", "n", "gap", "decay"),
+    [("f8", 4, 45, 500), ("f8", 16, 20, 500), ("f4", 16, 30, 60), ("f8", 54, 10, 500)],
+)
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_the_chance_of_still_being_in_a_cluster(device, rng, dtype, n, gap, decay, turn):
+    """Equal rates make every rounding fall the same way, and the decay magnifies their drift."""
+    leak = np.dtype(dtype).type(2.0**-gap)
+    rates = rng.uniform(1 / n, 2 / n, 1600 // n if device == "cpu" else 1 + 16 // n).astype(dtype)
+    a = np.array([turn(leaking_cluster(n, rate, leak)) for rate in rates])
+    staying = on(device, ad.expm, a, t=decay / leak)[:, :-1, :-1]
+    assert_allclose(staying, np.exp(-decay) / (n - 1), rtol=16 * roundoff(dtype) * (n + decay))
+
+
+def test_a_thousand_squarings_add_no_error(device, rng):
+    a = np.array([leaking_cluster(6, rate, 2.0**-990) for rate in rng.uniform(1, 2, 4)])
+    staying = on(device, ad.expm, a, t=500 * 2.0**990)[:, :-1, :-1]
+    assert_allclose(staying, np.exp(-500) / 5, rtol=roundoff("f8") * 500)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_times_beyond_the_range_of_the_matrix(device, dtype):
+    times = np.array([1e300, np.finfo(float).max, 1e39, 1e-300, 0])
+    results = on(device, ad.expm, RATES.astype(dtype), times)
+    assert results.dtype == dtype
+    assert_allclose(results[:3], np.broadcast_to([19, 16, 9], (3, 3, 3)) / 44, rtol=3e-7)
+    assert_array_equal(results[3:], [np.eye(3)] * 2)
+
+
+@pytest.mark.parametrize(("size", "time"), [(2e37, 1e-60), (2e37, 1e-42), (1e-40, 3e39)])
+@pytest.mark.parametrize("part", [np.asarray, np.triu])
+@pytest.mark.parametrize("phase", [1, 1j])
+def test_a_time_and_a_matrix_at_opposite_ends_of_the_range(device, size, time, part, phase):
+    a = (part(RATES) * size).astype("f4")
+    result = on(device, ad.expm, a, t=phase * time)
+    assert_allclose(result, exact_entries(a.astype(float) * (phase * time)), rtol=4e-6)
+
+
+@pytest.mark.parametrize(("dtype", "n"), EACH_PATH)
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+@pytest.mark.parametrize("time", [1e15, 1e20])
+def test_a_closed_class_in_a_matrix_that_leaks(device, dtype, n, turn, time):
+    """State 0 leaks, or else enters the class. Any further states only leak."""
+    a = -np.eye(max(n, 4))
+    a[0, :2], a[1:4, 1:4] = [-0.4, 0.1], RATES / 10
+    expected = np.zeros_like(a)
+    expected[:4, 1:4] = np.outer([0.25, 1, 1, 1], [19, 16, 9]) / 44
+    result = turn(on(device, ad.expm, turn(a).astype(dtype), t=time))
+    assert_allclose(result, expected, rtol=16 * 4 * roundoff(dtype))
+
+
+@pytest.mark.parametrize(("dtype", "n"), EACH_PATH)
+@pytest.mark.parametrize("turn", [np.asarray, np.transpose])
+def test_a_line_that_leads_to_a_leak_is_not_closed(device, dtype, n, turn):
+    a = birth(4)
+    a[3, 3] = -1
+    a = embedded(turn(a), max(n, 4), dtype)
+    assert share_of_bound(on(device, ad.expm, a, t=16), 16 * a) <= 1
+
+
+def test_a_slow_leak_beside_a_rate_that_is_out_of_its_range(device):
+    a = np.array([[-1e30, 1e30, 0], [1e30, -1e30, 0], [0, 0, -(2.0**-100)]], "f4")
+    expected = block_diag(np.full((2, 2), 0.5), np.exp(-1))
+    assert_allclose(on(device, ad.expm, a, t=2.0**100), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "n", "decay", "share"),
+    [("f4", 16, 40, 0.1), ("f8", 20, 600, 1e-3), ("f4", 48, 60, 0.1), ("f8", 64, 600, 1e-3)],
+)
+def test_many_weak_equal_links_beside_a_strong_decay(device, rng, dtype, n, decay, share):
+    decays = decay * rng.uniform(0.4, 1, (60 if device == "cpu" else 2, 1, 1))
+    a = np.where(np.eye(n), -decays, share * decays / n).astype(dtype)
+    own, link = a[:, :1, :1].astype(float), a[:, :1, 1:2].astype(float)
+    exact = np.exp(own) * np.exp(-link) * (np.eye(n) + np.expm1(n * link) / n)
+    assert (abs(on(device, ad.expm, a) / exact - 1) <= 16 * roundoff(dtype) * (n - own)).all()
 
 
 def test_a_decay_that_scales_to_the_threshold(device):

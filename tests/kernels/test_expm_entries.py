@@ -20,10 +20,12 @@ from tests.entrywise import (
     exact_entries,
     hidden_chain,
     hopping,
+    leaking_cluster,
     share_of_bound,
     share_of_derivative_bound,
     share_of_generator_bound,
     stiff_network,
+    with_zero_row_sums,
 )
 from tests.kernels.implementations import with_reference
 from tests.oracles import DTYPES, roundoff
@@ -76,6 +78,48 @@ def test_a_generator_gives_a_stochastic_matrix(expm, family, precision, n, log_t
     assert share_of_generator_bound(result, a, axis) <= 1
     assert 0 <= result.min() <= result.max() <= 1
     assert abs(result.sum(axis, float) - 1).max() <= 4 * n * roundoff(precision)
+
+
+@with_reference("expm")
+@given(generators, precisions, st.integers(2, 7), st.floats(0, 25), st.integers(0, 1), seeds)
+def test_a_closed_class_stays_stochastic(expm, family, precision, n, log_time, axis, seed):
+    rng = np.random.default_rng(seed)
+    a = rng.random((n + 3, n + 3)).astype(precision) - 12 * np.eye(n + 3, dtype=precision)
+    a[:n] = np.pad(draw(family, rng, n, 1, precision), [(0, 0), (0, 3)])
+    order = rng.permutation(n + 3)
+    shuffled, back = a[np.ix_(order, order)], np.ix_(*[np.argsort(order)] * 2)
+    result = (expm(shuffled, 10**log_time) if axis else expm(shuffled.T, 10**log_time).T)[back]
+    assert share_of_generator_bound(result[:n, :n], a[:n, :n], t=10**log_time) <= 1
+    assert_allclose(result, exact_entries(a, 1, 10**log_time, range(n)), rtol=1e-4, atol=1e-30)
+
+
+@with_reference("expm")
+@pytest.mark.parametrize(("precision", "time"), [("f8", 2.0**54), ("f8", 1e300), ("f4", 1e39)])
+def test_a_cluster_that_has_nearly_drained(expm, rng, precision, time):
+    leak = np.dtype(precision).type((60 if precision == "f4" else 500) / time)
+    for rate in rng.uniform(0.1, 1, 1 if time > 1e100 else 6).astype(precision):
+        a = leaking_cluster(4, rate, leak)
+        assert share_of_generator_bound(expm(a, time), a, t=time) <= 0.1
+
+
+def test_small_probabilities_alone_are_no_reason_to_redo_a_generator(rng):
+    queue = with_zero_row_sums(np.eye(40, k=1) + 30 * np.eye(40, k=-1))
+    decays = with_zero_row_sums(np.diag(np.geomspace(1, 1e-12, 9), 1))
+    for a in (queue, decays, birth_and_death(rng, 60)):
+        assert not ad.explain(ad.expm, a, np.geomspace(1, 1e13, 40)).is_extended.any()
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_a_stochastic_matrix_minus_the_identity(rng, precision):
+    """Near I, its rounding is a leak of many roundoffs of the rates, and is kept like any other."""
+    p = rng.random((50, 5, 5)).astype(precision)
+    identity = np.eye(5, dtype=precision)
+    assert ad.explain(ad.expm, p / p.sum(-1, keepdims=True) - identity, 1e9).is_generator.all()
+
+    u = roundoff(precision)
+    a = np.array([[1 - 2**-10 - u, 2**-10], [2**-10, 1 - 2**-10 - u]], precision) - identity[:2, :2]
+    assert_allclose(ad.expm(a, 1 / u).sum(1), np.exp(-1), rtol=0.01)
+    assert_allclose(ad.expm(with_zero_row_sums(a), 1 / u), 0.5, rtol=4 * u)
 
 
 @pytest.mark.parametrize("family", [birth_and_death, hidden_chain, hopping])

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pkgutil import resolve_name
 
+import numpy as np
+
 from pyadept.backends.cuda import exponential
 from pyadept.backends.cuda.array import DeviceArray
 from pyadept.backends.cuda.elementwise import assign, check_kernel_type, copy_of
@@ -16,7 +18,8 @@ from pyadept.core.properties import Device, TensorProperties
 def expm(*stacks: DeviceArray, method: Method) -> None:
     """Take the inputs and then the result, as every Operation's `on_cuda` does."""
     a, *times, result = stacks
-    exponential.expm(a, times[0] if times else None, result, method)
+    t = _as_type(times[0], np.promote_types(result.dtype, float)) if times else None
+    exponential.expm(a, t, result, method)
 
 
 def compute_on_device(
@@ -37,7 +40,7 @@ def compute_on_device(
 
     if wanted.shape.numel or plan.checks_values:
         stacks = [
-            _as_type(x, wanted.dtype).with_unit_axes(stack.stacked)
+            _as_type(x, stack.dtype).with_unit_axes(stack.stacked)
             for x, stack in zip(inputs, plan.inputs, strict=True)
         ]
         kernel(*stacks, result.with_unit_axes(wanted.stacked), **operation.options)

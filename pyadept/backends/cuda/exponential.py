@@ -28,7 +28,7 @@ _INT = np.dtype(np.int32)
 def expm(a: DeviceArray, t: DeviceArray | None, result: DeviceArray, method: Method) -> DeviceArray:
     """Write exp(t·a) to a stack that overlaps neither, and return each matrix's RECORD as an int.
 
-    All three have one type.
+    All three have one type, except that `t` is in double precision.
     """
     n, dtype = result.shape[-1], result.dtype
     walk = Walk.over(a, t, result)
@@ -49,11 +49,11 @@ def expm(a: DeviceArray, t: DeviceArray | None, result: DeviceArray, method: Met
 @lru_cache(maxsize=256)
 def _rules(method: Method, dtype: DType, n: int) -> list[int]:
     """Return the words of the struct EntryRules in expm_entries.cuh."""
-    numbers = np.zeros(4 + 2 * MAX_LEVELS)
+    numbers = np.zeros(5 + 2 * MAX_LEVELS)
     if rules := entry_rules(method, dtype, n):
         numbers[:2] = rules.least_budget, rules.largest_scaled_norm
-        numbers[2:4] = rules.largest_diagonal, rules.conserve_above
-        numbers[4:] = rules.limits + rules.short_limits
+        numbers[2:5] = rules.largest_diagonal, rules.conserve_above, rules.crowded_above
+        numbers[5:] = rules.limits + rules.short_limits
     words: list[int] = numbers.view(np.int64).tolist()
     return words
 
@@ -61,7 +61,7 @@ def _rules(method: Method, dtype: DType, n: int) -> list[int]:
 def _redo_lost(walk: Walk, records: DeviceArray, n: int, dtype: DType) -> None:
     """Queue the kernel that computes again each matrix that overflowed or underflowed."""
     side = n * dtype.itemsize // real_part(dtype).itemsize
-    doubles = 2 * (2 * side + 1) * side  # for each block
+    doubles = 3 * (2 * side + 1) * side  # for each block
     records_per_turn = min(ceil_div(16 * MAX_THREADS, n * n), MAX_THREADS)
     n_blocks = min(
         ceil_div(walk.n_items, records_per_turn),
@@ -70,7 +70,8 @@ def _redo_lost(walk: Walk, records: DeviceArray, n: int, dtype: DType) -> None:
     )
     workspace = DeviceArray.empty((n_blocks, doubles), np.dtype(float))
     words = [*walk.words, n, n_blocks, records_per_turn, records.address, workspace.address]
-    launch(Module("expm_extended", dtype), "redo_lost", Grid(n_blocks), words)
+    grid = Grid(n_blocks, MAX_THREADS, MAX_THREADS * _INT.itemsize)
+    launch(Module("expm_extended", dtype), "redo_lost", grid, words)
 
 
 def fused_module(n: int, dtype: DType) -> Module | None:
@@ -96,7 +97,7 @@ def _team(n: int, module: Module) -> tuple[int, int]:
         return 1, 0
     side, itemsize = ceil_div(n, module.tile), module.dtype.itemsize
     padded = side * module.tile
-    # Two factors, the ones and the balancing exponents. An odd total staggers the teams' banks.
+    # Two factors, the ones and the marks. An odd total staggers the teams' banks.
     vectors = ceil_div(padded * (real_part(module.dtype).itemsize + _INT.itemsize), itemsize)
     return side, ((2 * padded * (padded + 1) + vectors) | 1) * itemsize
 
@@ -107,11 +108,11 @@ def _in_stages(words: list[int], items: range, n: int, dtype: DType, method: Met
     *terms, left, right, product = (DeviceArray.empty((count, n, n), dtype) for _ in range(9))
     x, square, cube, *_, g = terms
     states = DeviceArray.empty((count, STATE_BYTES), np.dtype(np.uint8))
-    counts, balancing = DeviceArray.empty((3, count), _INT), DeviceArray.empty((count, n), _INT)
+    counts, marks = DeviceArray.empty((3, count), _INT), DeviceArray.empty((count, n), _INT)
     squarings = [counts.view(counts.indexer[row]) for row in range(3)]
     ones = DeviceArray.empty((count, n), real_part(dtype))
     sizes = DeviceArray.empty((count, n, 3), real_part(dtype))
-    workspace = (states, *squarings, balancing, ones, sizes, *terms, left, right)
+    workspace = (states, *squarings, marks, ones, sizes, *terms, left, right)
     fixed = [*words, items.start, count, *(array.address for array in workspace)]
 
     def run(stage: str, grid: Grid, step: int = 0) -> None:

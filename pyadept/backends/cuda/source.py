@@ -79,7 +79,7 @@ def _settings(module: Module) -> str:
         constexpr int MIN_EXPONENT = {limits.minexp};
         constexpr Real LARGEST_REAL = {float(limits.max)}, ROUNDOFF = {float(limits.epsneg)};
         constexpr Real SMALLEST_NORMAL = {float(limits.smallest_normal)};
-        constexpr double LARGEST_DOUBLE = {double.max}, SMALLEST_DOUBLE = {double.smallest_normal};
+        constexpr double LARGEST_DOUBLE = {double.max};
         constexpr Real BALANCE_ABOVE = {ladders.BALANCE_ABOVE};
         constexpr Real BALANCE_BELOW = {balance_below(module.dtype)};
         constexpr float LOG2_HUMP_NORM = {math.log2(ladders.HUMP_NORM)};
@@ -91,6 +91,14 @@ def _settings(module: Module) -> str:
         constexpr int POWERS_FIRST_ABOVE = {small_entries.POWERS_FIRST_ABOVE};
         constexpr float LOG2_BUDGET = {math.log2(small_entries.BUDGET)};
         constexpr int MAX_PLAIN_SQUARINGS = {small_entries.MAX_PLAIN_SQUARINGS};
+        constexpr int DECAYING_SQUARINGS = {small_entries.DECAYING_SQUARINGS};
+        constexpr float PROMISE = {small_entries.PROMISE}, TIE = {small_entries.TIE};
+        constexpr float DRIFT = {small_entries.DRIFT};
+        constexpr float DRIFT_PER_TIE = {small_entries.DRIFT_PER_TIE};
+        constexpr int CROWD = {small_entries.CROWD};
+        constexpr float LOG2_DOMINANCE = {math.log2(small_entries.DOMINANCE)};
+        constexpr float LOG2_CROWDED_FROM = {math.log2(small_entries.CROWDED_STEPS[0])};
+        constexpr float LOG2_CROWDED_TO = {math.log2(small_entries.CROWDED_STEPS[1])};
         constexpr Real WEAK_LINK = {small_entries.WEAK_LINK};
         constexpr Real GENERATOR_ROUNDOFFS = {small_entries.GENERATOR_ROUNDOFFS};
         constexpr int MAX_RUNGS = {max(len(ladder(m, module.dtype)) for m in METHODS)};

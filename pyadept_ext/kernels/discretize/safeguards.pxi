@@ -5,18 +5,18 @@ cdef inline void find_generators(
     Workspace[real]* space, Layout layout, Pack[real] dt, Mask[real] chosen
 ) noexcept nogil:
     """Record which of the chosen matrices dt·A have columns or rows to conserve."""
-    cdef ZeroSums[real] found
+    cdef ClosedLines[real] found
     cdef real* rows = space.rows
     if any_lane(chosen):
         chosen = chosen & (common_sign(layout, space.x, rows) * dt > <real>0)
     space.conserves_columns = space.conserves_rows = chosen
     if any_lane(chosen):
-        found = find_zero_sums(
-            layout, space.x, <real>space.settings.generator_roundoffs, space.spare, rows,
-            rows + layout.row_stride, rows + 2 * layout.row_stride,
+        found = find_closed_lines(
+            layout, space.x, <real>space.settings.generator_roundoffs,
+            rows + 3 * layout.row_stride, space.spare, rows,
         )
         space.conserves_rows = chosen & found.rows
-        space.conserves_columns = chosen & found.columns & ~found.rows
+        space.conserves_columns = chosen & found.columns
 
 
 cdef void restore_sums(Workspace[real]* space, real* g) noexcept nogil:
@@ -27,7 +27,7 @@ cdef void restore_sums(Workspace[real]* space, real* g) noexcept nogil:
     for by_rows in range(2):
         chosen = space.conserves_rows if by_rows else space.conserves_columns
         if any_lane(chosen):
-            conserve(space.layout, g, d, by_rows, chosen, d + row, d + 2 * row)
+            conserve(space.layout, g, d, d + 3 * row, by_rows, chosen, d + row, d + 2 * row)
 
 
 cdef inline void watch_for_cancellation(

@@ -2,7 +2,7 @@
 
 cdef enum:
     N_SLOTS = 8
-    N_ROWS = 3
+    N_ROWS = 4  # d, two spare ones, and a generator's closed lines
     MAX_TERMS = 16
     POLL_ABOVE = 64  # a larger matrix takes so long that Ctrl-C cannot wait for the next range
 

@@ -2,26 +2,64 @@
 #
 # On the hump of a dense, strongly non-normal matrix, the rounding errors of G·G are far larger
 # than those of G itself. There the product is formed again, with about half as many digits
-# more, by the splitting of Ozaki, Ogita, Oishi and Rump (Numer. Algorithms 59, 2012).
+# more, by the splitting of Ozaki, Ogita, Oishi and Rump (Numer. Algorithms 59, 2012). So is a
+# crowded square, in which many small terms meet a large one.
 
-cdef void refine_square(
-    Workspace[real]* space, Py_ssize_t block, Pack[real] size, Mask[real] cancels
+cdef void refine_if_cancelled(
+    Workspace[real]* space, Py_ssize_t block, Pack[real] size, Mask[real] chosen
 ) noexcept nogil:
-    """Replace the G·G in LEFT, and its derivatives, with more accurate ones where it cancelled.
-
-    `size` is the largest part of G, and `cancels` marks the matrices to look at.
-    """
+    """Refine those of the chosen squares that cancelled. `size` is the largest part of G."""
     cdef Layout layout = space.layout
     cdef const Settings* settings = space.settings
     cdef const real* g = block_in(space, layout, X, block)
-    cdef real* product = block_in(space, layout, LEFT, block)
-    cancels = cancels & squares_to_less(settings, size, largest_part(layout, product))
-    if any_lane(cancels):  # the sharper test is slower
-        cancels = cancels & squares_to_less(
+    cdef const real* product = block_in(space, layout, LEFT, block)
+    chosen = chosen & squares_to_less(settings, size, largest_part(layout, product))
+    if any_lane(chosen):  # the sharper test is slower
+        chosen = chosen & squares_to_less(
             settings, unit_free_size(layout, g), unit_free_size(layout, product)
         )
-    if not any_lane(cancels):
+    if any_lane(chosen):
+        refine_square(space, block, chosen)
+
+
+cdef void refine_if_crowded(Workspace[real]* space, Py_ssize_t block, int done) noexcept nogil:
+    """Refine the squares whose sums pile up rounding errors. A generator's are restored instead.
+
+    pyadept/core/small_entries.py explains the test.
+    """
+    cdef Layout layout = space.layout
+    cdef Stats[real]* stats = space.stats + block
+    cdef const EntryRules* rules = &space.settings.entries
+    cdef Pack[real] norm = scaled_norm(stats, stats.squarings - <real>done)
+    cdef Mask[real] chosen = (
+        (true_norm(stats) > <real>rules.crowded_above)
+        & (stats.largest > stats.norm * <real>rules.dominance)
+        & (norm >= <real>rules.crowded_steps[0]) & (norm < <real>rules.crowded_steps[1])
+        & ~(stats.conserves_rows | stats.conserves_columns)
+    )
+    if not any_lane(chosen):
         return
+
+    # Count the entries of each column whose squares are large enough to change a rounding.
+    cdef const real* g = block_in(space, layout, X, block)
+    cdef Pack[real] count, least = largest_part(layout, g) * <real>(sqrt(roundoff(g)) / 4)
+    cdef Mask[real] is_crowded = no_lane(least)
+    cdef Py_ssize_t i, k
+    for k in range(layout.n_packs):
+        count = splat(<real>0)
+        for i in range(layout.n_rows):
+            count = count + zero_or_one(larger_part(layout, g + pack_at(layout, i, k)) > least)
+        is_crowded = is_crowded | (count > <real>rules.crowd)
+    chosen = chosen & anywhere(layout, is_crowded)
+    if any_lane(chosen):
+        refine_square(space, block, chosen)
+
+
+cdef void refine_square(Workspace[real]* space, Py_ssize_t block, Mask[real] chosen) noexcept nogil:
+    """Replace the chosen G·G in LEFT, and their derivatives, with more accurate ones."""
+    cdef Layout layout = space.layout
+    cdef const real* g = block_in(space, layout, X, block)
+    cdef real* product = block_in(space, layout, LEFT, block)
 
     # The slots of the powers are free by now. A derivative is the sum of two products.
     cdef int high = X + 1, low = X + 2, refined = X + 3
@@ -38,7 +76,7 @@ cdef void refine_square(
     cdef const real* better = block_in(space, layout, refined, block)
     for k in range((1 + space.n_directions) * layout.size // width(g)):
         at = k * width(g)
-        store(product + at, where(cancels, load(better + at), load(product + at)))
+        store(product + at, where(chosen, load(better + at), load(product + at)))
 
 
 cdef inline Mask[real] squares_to_less(

@@ -63,14 +63,16 @@ cdef inline void add_squarings_for_diagonal(
     """Halve X until the real parts of its diagonal are too small to cancel in the series."""
     cdef Stats[real]* stats = space.stats + block
     cdef const real* a = block_in(space, layout, powers_slot(space), block)
-    cdef Pack[real] rate, unit = power_of_two(-stats.t_exponent), largest = splat(<real>0)
+    cdef Pack[real] rate, largest = splat(<real>0)
     cdef Py_ssize_t i
     for i in range(layout.n_rows):
-        rate = get_entry(layout, a, i, i) * (stats.t_re * unit)
+        rate = get_entry(layout, a, i, i) * stats.t_re
         if layout.planes == 2:
-            rate = rate - get_entry(layout, a + layout.plane_stride, i, i) * (stats.t_im * unit)
+            rate = rate - get_entry(layout, a + layout.plane_stride, i, i) * stats.t_im
         largest = maximum(largest, magnitude(rate))
     largest = largest * power_of_two(stats.exponent + stats.t_exponent - stats.squarings)
+    cdef Mask[real] is_crowded = true_norm(stats) > <real>space.settings.entries.crowded_above
+    largest = where(is_crowded, largest + largest, largest)
     cdef real limit = space.settings.entries.largest_diagonal
     while any_lane(largest > limit):
         stats.squarings = stats.squarings + zero_or_one(largest > limit)

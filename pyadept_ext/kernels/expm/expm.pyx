@@ -46,7 +46,7 @@ cdef class ExpmKernel(Kernel):
 
 
 cdef int exponentiate_batch(
-    ExpmKernel kernel, const real[::1] a, const real[::1] t, const real[::1] e,
+    ExpmKernel kernel, const real[::1] a, object t, const real[::1] e,
     real[::1] exponential, real[::1] derivative, real[::1] report, Ranges ranges,
 ) except -1:
     cdef const Settings* settings = &kernel.settings
@@ -67,12 +67,20 @@ cdef int exponentiate_batch(
     for k in range(n_blocks):
         set_unit_times(space.stats + k)
 
+    # Times in double precision keep their range, whatever the type of A.
+    cdef bint has_double_times = has(&space, TIME) and space.operands[<int>TIME].scalar == b"d"
+    cdef const double[::1] double_t = t if has_double_times else None
+    cdef const float[::1] float_t = None if has_double_times else t
+
     cdef Items window = no_items()
     with nogil:
         while take_items(ranges, &window, WINDOW):
             space.window_start = window.start
             locate_window(kernel, &space, MATRIX, a, &window)
-            locate_window(kernel, &space, TIME, t, &window)
+            if has_double_times:
+                locate_window(kernel, &space, TIME, double_t, &window)
+            else:
+                locate_window(kernel, &space, TIME, float_t, &window)
             locate_window(kernel, &space, DIRECTION, e, &window)
             locate_window(kernel, &space, EXPONENTIAL, exponential, &window)
             locate_window(kernel, &space, DERIVATIVE, derivative, &window)
@@ -84,12 +92,17 @@ cdef int exponentiate_batch(
     return 0
 
 
+ctypedef fused stored:
+    float
+    double
+
+
 cdef inline void locate_window(
-    ExpmKernel kernel, Workspace[real]* space, Role role, const real[::1] storage,
+    ExpmKernel kernel, Workspace[real]* space, Role role, const stored[::1] storage,
     const Items* window,
 ) noexcept nogil:
     if has(space, role):
         locate_items(
-            kernel, kernel.position[<int>role], storage, window, &space.places[<int>role][0],
-            window.count + width(space.slots),
+            kernel, kernel.position[<int>role], storage, window,
+            <stored**>&space.places[<int>role][0], window.count + width(space.slots),
         )

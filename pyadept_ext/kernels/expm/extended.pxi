@@ -1,23 +1,25 @@
-# The last resort, for a matrix whose squarings overflowed or lost something to underflow: compute
-# it again with an exponent of its own for every entry, so that nothing can leave the range.
+# The last resort, for a matrix whose squarings overflowed, lost something to underflow, or drifted:
+# compute it again with an exponent of its own for every entry, and with half as many digits more.
 # pyadept/reference/extended_range.py says the same in Python.
 #
 # This is slow and rare, so it knows only one case, a real matrix of doubles in rows. A complex
 # matrix becomes [[Re A, −Im A], [Im A, Re A]], and a derivative becomes [[A, E], [0, A]].
 
-from libc.math cimport isfinite
+from libc.math cimport frexp, isfinite
 
 
-# Entry k is mantissas[k]·2**exponents[k]. A zero has the exponent −∞.
+# Entry k is (mantissas[k] + tails[k])·2**exponents[k]. A zero has the exponent −∞.
 cdef struct Extended:
     double* mantissas
+    double* tails
     double* exponents
 
 
 cdef struct ExtendedPlan:
     double exponent  # the matrix is 2**exponent times the one given
     int halvings, left_undone  # the last few squarings are left out to show an unfinished result
-    bint conserves_rows, conserves_columns
+    double* closed  # a row that marks the lines to conserve
+    bint by_rows
     Py_ssize_t generator_size
 
 
@@ -64,10 +66,12 @@ cdef Mask[real] needs_extended_range(Workspace[real]* space, Py_ssize_t block) n
     cdef Stats[real]* stats = space.stats + block
     cdef const real* result = block_in(space, space.layout, X, block)
     stats.peak = maximum(stats.peak, root(largest_part(space.layout, result)))
-    cdef Mask[real] has_drifted = (stats.conserves_rows | stats.conserves_columns) & (
-        squarings_done(space, stats) > <real>space.settings.entries.max_plain_squarings
-    )
-    return has_drifted | has_left_range(space, block, result)
+    cdef Mask[real] is_lost = has_left_range(space, block, result)
+    cdef Mask[real] is_generator = stats.conserves_rows | stats.conserves_columns
+    if not any_lane(is_generator):
+        return is_lost
+    cdef Pack[real] squarings = squarings_done(space, stats)
+    return is_lost | (is_generator & has_drifted(space, block, result, squarings))
 
 
 cdef int redo_in_extended_range(
@@ -89,10 +93,12 @@ cdef int redo_in_extended_range(
 
     cdef Layout whole = make_layout(False, side + corner, side + corner, 1, width(<double*>NULL))
     cdef vector[double] memory
-    memory.resize(4 * whole.size + 3 * whole.row_stride)
+    memory.resize(6 * whole.size + 4 * whole.row_stride)
     cdef double* x = memory.data()
     cdef ExtendedPlan plan
-    cdef Pack[real] unit_t = power_of_two(-stats.t_exponent)
+    plan.closed = x + memory.size() - whole.row_stride
+    cdef const real* closed = row_of(space, layout, block, CLOSED_LINES)
+    cdef Mask[real] is_generator = stats.conserves_rows | stats.conserves_columns
     cdef double t_re, t_im, sign = -1 if space.settings.conjugates else 1
     cdef Py_ssize_t i, j, at
     cdef int lane
@@ -100,7 +106,7 @@ cdef int redo_in_extended_range(
         if not chosen[lane]:
             continue
         # With a quarter of t's mantissa, the products and their sums cannot overflow.
-        t_re, t_im = (stats.t_re * unit_t)[lane] / 4.0, (stats.t_im * unit_t)[lane] / 4.0
+        t_re, t_im = stats.t_re[lane] / 4.0, stats.t_im[lane] / 4.0
         fill(x, whole.size, 0)
         embed(a, matrices[lane], sign, t_re, t_im, whole, x)
         if corner:
@@ -111,8 +117,9 @@ cdef int redo_in_extended_range(
         plan.exponent, plan.generator_size = stats.t_exponent[lane] + 2, n
         plan.halvings = extended_halvings(<int>stats.squarings[lane], whole.n_rows)
         plan.left_undone = max(<int>stats.squarings[lane] - space.settings.stop_after, 0)
-        plan.conserves_rows = stats.conserves_rows[lane]
-        plan.conserves_columns = stats.conserves_columns[lane]
+        plan.by_rows = stats.conserves_rows[lane]
+        for i in range(whole.n_rows):
+            plan.closed[i] = (is_generator & is_closed(layout, closed, i % n))[lane]
         exponentiate_extended(whole, x, plan, ranges)
         for i in range(side):  # the rows of the imaginary plane follow those of the real one
             for j in range(n):
@@ -151,22 +158,23 @@ cdef inline int extended_halvings(int squarings, Py_ssize_t n) noexcept nogil:
 cdef int exponentiate_extended(
     Layout layout, double* x, ExtendedPlan plan, Ranges ranges
 ) except -1 nogil:
-    """Replace X with exp(2**exponent·X). After X there is room for three blocks and three rows."""
-    cdef Extended g = Extended(x, x + layout.size)
-    cdef Extended other = Extended(x + 2 * layout.size, x + 3 * layout.size)
-    cdef double* d = x + 4 * layout.size
+    """Replace X with exp(2**exponent·X). After X there is room for five blocks and three rows."""
+    cdef Extended g = Extended(x, x + layout.size, x + 2 * layout.size)
+    cdef Extended other = Extended(x + 3 * layout.size, x + 4 * layout.size, x + 5 * layout.size)
+    cdef double* d = x + 6 * layout.size
     cdef Py_ssize_t i, k, at
     cdef int done
     for k in range(layout.size // width(x)):
         at = k * width(x)
-        store_extended(g, at, load(x + at), splat(plan.exponent - plan.halvings))
+        store_extended(g, at, load(x + at), splat(0.0), splat(plan.exponent - plan.halvings))
 
     # X is now so small that exp(X) − I = X + X²/2, which is half of what a squaring makes of X.
     fill(d, layout.row_stride, 1)
     for done in range(-1, plan.halvings - plan.left_undone):
         square_extended(layout, g, d, -1 if done < 0 else 0, other, d + layout.row_stride, ranges)
         g, other = other, g
-        adjust_extended(layout, g, d, plan, other)
+        choose_identity_extended(layout, g, d, plan.closed)
+        conserve_extended(layout, g, plan, other, d + layout.row_stride)
 
     for k in range(layout.size // width(x)):
         store(x + k * width(x), value_of(g, k * width(x)))
@@ -176,50 +184,75 @@ cdef int exponentiate_extended(
 
 
 cdef inline void store_extended(
-    Extended g, Py_ssize_t at, Pack[double] x, Pack[double] exponent
+    Extended g, Py_ssize_t at, Pack[double] high, Pack[double] low, Pack[double] exponent
 ) noexcept nogil:
-    """Store x·2**exponent. The exponent stops short of where two of them would overflow."""
-    cdef Pack[double] shift = exponent_of(magnitude(x))
+    """Store (high + low)·2**exponent. The exponent stops short of where two would overflow."""
+    cdef Pack[double] x = high + low, shift = exponent_of(magnitude(x))
     store(g.mantissas + at, x * power_of_two(-shift))
+    store(g.tails + at, (high - x + low) * power_of_two(-shift))
     exponent = minimum(exponent + shift, splat(DBL_MAX / 4))
     store(g.exponents + at, where(x == 0.0, splat(<double>-INFINITY), exponent))
 
 
 cdef inline Pack[double] value_of(Extended g, Py_ssize_t at) noexcept nogil:
     """Round to ordinary numbers, with zero or infinity past the ends of their range."""
-    return times_power_of_two(load(g.mantissas + at), clamp(load(g.exponents + at), -3000, 3000))
+    cdef Pack[double] x = load(g.mantissas + at) + load(g.tails + at)
+    return times_power_of_two(x, clamp(load(g.exponents + at), -3000, 3000))
 
 
-cdef void adjust_extended(
-    Layout layout, Extended g, double* d, ExtendedPlan plan, Extended spare
+cdef void choose_identity_extended(
+    Layout layout, Extended g, double* d, const double* closed
 ) noexcept nogil:
-    """Choose d and conserve a generator's sums on an ordinary copy, and take back what changed."""
-    cdef double* before = spare.mantissas
-    cdef double* after = spare.exponents
-    cdef double* rows = d + layout.row_stride
-    cdef Mask[double] is_inside, is_changed, everywhere = ~no_lane(load(d))
-    cdef Pack[double] old, new, columns
+    """Choose d as `choose_identity` does, except that a closed line does without its 1."""
+    cdef Py_ssize_t i, at
+    cdef double entry, new_d
+    cdef int exponent
+    for i in range(layout.n_rows):
+        at = entry_at(layout, i, i)
+        entry = value_of(g, at - i % width(d))[i % width(d)]
+        new_d = entry + d[i] > 0.5 and not closed[i]
+        if new_d != d[i] and isfinite(entry):
+            g.mantissas[at], g.tails[at] = 2 * frexp(entry + (d[i] - new_d), &exponent), 0
+            g.exponents[at] = exponent - 1 if g.mantissas[at] else -INFINITY
+        d[i] = new_d
+
+
+cdef void conserve_extended(
+    Layout layout, Extended g, ExtendedPlan plan, Extended spare, double* rows
+) noexcept nogil:
+    """Divide each closed line by its sum, 1 + excess, which changes only the tails."""
+    cdef Pack[double] x, unit, excess, grid = splitter(splat(1.0), 1)
+    cdef double* low_sums = rows + layout.row_stride
     cdef Py_ssize_t i, k, at
     for i in range(layout.n_rows):
-        for k in range(layout.n_packs):  # only the blocks on the diagonal are the generator's
+        for k in range(layout.n_packs):
             at = pack_at(layout, i, k)
-            columns = columns_of(layout, d, k) - <double>(i - i % plan.generator_size)
-            is_inside = (columns >= 0.0) & (columns < <double>plan.generator_size)
-            store(before + at, where(is_inside, value_of(g, at), splat(0.0)))
-    memcpy(after, before, layout.size * sizeof(double))
-    choose_identity(layout, after, d, everywhere)
-    if plan.conserves_rows or plan.conserves_columns:
-        conserve(layout, after, d, plan.conserves_rows, everywhere, rows, rows + layout.row_stride)
+            unit = power_of_two(load(g.exponents + at))
+            unit = where(is_in_closed_line(layout, plan, i, k), unit, splat(0.0))
+            x = load(g.mantissas + at) * unit
+            store(spare.mantissas + at, x + grid - grid)
+            store(spare.tails + at, x - (x + grid - grid) + load(g.tails + at) * unit)
+    sum_lines(layout, spare.mantissas, plan.by_rows, rows)  # these sums are exact
+    sum_lines(layout, spare.tails, plan.by_rows, low_sums)
+    for k in range(layout.n_rows):
+        rows[k] = rows[k] - 1 + low_sums[k]
+    for i in range(layout.n_rows):
+        for k in range(layout.n_packs):
+            at = pack_at(layout, i, k)
+            excess = splat(rows[i]) if plan.by_rows else load(rows + k * width(rows))
+            excess = where(is_in_closed_line(layout, plan, i, k), excess, splat(0.0))
+            store(g.tails + at, load(g.tails + at) - excess * load(g.mantissas + at))
 
-    for k in range(layout.size // width(d)):
-        at = k * width(d)
-        old, new = load(before + at), load(after + at)
-        is_changed = (new != old) & (maximum(magnitude(old), magnitude(new)) >= DBL_MIN)
-        if any_lane(is_changed):
-            store_extended(
-                g, at, where(is_changed, new, load(g.mantissas + at)),
-                where(is_changed, splat(0.0), load(g.exponents + at)),
-            )
+
+cdef inline Mask[double] is_in_closed_line(
+    Layout layout, ExtendedPlan plan, Py_ssize_t i, Py_ssize_t k
+) noexcept nogil:
+    """Test the k-th Pack of row i. Only the blocks on the diagonal are the generator's."""
+    cdef Py_ssize_t n = plan.generator_size
+    cdef Pack[double] columns = columns_of(layout, plan.closed, k) - <double>(i - i % n)
+    cdef Pack[double] closed = load(plan.closed + pack_at(layout, 0, k))
+    closed = splat(plan.closed[i]) if plan.by_rows else closed
+    return (columns >= 0.0) & (columns < <double>n) & (closed > 0.0)
 
 
 cdef int square_extended(
@@ -232,7 +265,7 @@ cdef int square_extended(
     spare row, for the part of the sums that is not exact.
     """
     cdef Pack[double] grid = splitter(splat(1.0), layout.n_rows + 2)
-    cdef Pack[double] cross, x, x_high, y, y_high, exponent, zero = splat(0.0)
+    cdef Pack[double] cross, x_high, x_low, y, y_high, y_low, unit, exponent
     cdef Pack[double] lowest = splat(-DBL_MAX / 4)  # finite, so that it can be taken from −∞
     cdef Py_ssize_t i, j, k, at, row, w = width(d)
     cdef double* high
@@ -255,25 +288,27 @@ cdef int square_extended(
         # Then the sums, which start from the cross terms.
         for k in range(layout.n_packs):
             at, cross = row + k * w, load(d + k * w) + d[i]
-            exponent = minimum(load(g.exponents + at) - load(top + k * w), zero)
-            y = load(g.mantissas + at) * power_of_two(exponent)
+            unit = power_of_two(minimum(load(g.exponents + at) - load(top + k * w), splat(0.0)))
+            y = load(g.mantissas + at) * unit
             store(high + k * w, cross * (y + grid - grid))
-            store(low + k * w, cross * (y - (y + grid - grid)))
+            store(low + k * w, cross * (y - (y + grid - grid) + load(g.tails + at) * unit))
         for j in range(layout.n_rows):
             if g.mantissas[row + j] != 0:
-                x, exponent = splat(g.mantissas[row + j]), splat(g.exponents[row + j])
-                x_high = x + grid - grid
+                x_high = splat(g.mantissas[row + j]) + grid - grid
+                x_low = -x_high + g.mantissas[row + j] + g.tails[row + j]
+                exponent = splat(g.exponents[row + j])
                 for k in range(layout.n_packs):
                     at = pack_at(layout, j, k)
-                    y = exponent + load(g.exponents + at) - load(top + k * w)
-                    y = load(g.mantissas + at) * power_of_two(y)
+                    unit = power_of_two(exponent + load(g.exponents + at) - load(top + k * w))
+                    y = load(g.mantissas + at) * unit
                     y_high = y + grid - grid
+                    y_low = multiply_add(load(g.tails + at), unit, y - y_high)
                     store(high + k * w, multiply_add(x_high, y_high, load(high + k * w)))
-                    y = multiply_add(x_high, y - y_high, (x - x_high) * y)
+                    y = multiply_add(x_high, y_low, x_low * y)
                     store(low + k * w, load(low + k * w) + y)
 
         for k in range(layout.n_packs):
-            y = load(high + k * w) + load(low + k * w)
-            store_extended(result, row + k * w, y, load(top + k * w) + shift)
+            exponent = load(top + k * w) + shift
+            store_extended(result, row + k * w, load(high + k * w), load(low + k * w), exponent)
         poll_if_large(layout, ranges)
     return 0

@@ -9,41 +9,81 @@ cdef inline bint find_generators(
     if not any_lane(chosen):
         return False
     if not stats.has_line_sums:
-        if not any_lane(chosen & has_first_line_near_zero(space, layout, block)):
+        if not any_lane(chosen & may_have_closed_lines(space, layout, block)):
             return False
         measure_lines(space, block)
     chosen = chosen & (stats.sign * stats.t_re > <real>0) & (stats.t_im == <real>0)
     chosen = chosen & ~stats.is_balanced
-    stats.conserves_rows = chosen & stats.rows_sum_to_zero
-    stats.conserves_columns = chosen & stats.columns_sum_to_zero & ~stats.rows_sum_to_zero
+    stats.conserves_rows = chosen & stats.closed_lines.rows
+    stats.conserves_columns = chosen & stats.closed_lines.columns
     return any_lane(stats.conserves_rows | stats.conserves_columns)
 
 
-cdef inline Mask[real] has_first_line_near_zero(
+cdef inline Mask[real] may_have_closed_lines(
     Workspace[real]* space, Layout layout, Py_ssize_t block
 ) noexcept nogil:
-    """Test whether the first row or column sums to about zero, which rules most matrices out."""
+    """Rule out most matrices by their first row and column.
+
+    Either the first line is closed and sums to zero, or the closed lines have zeros for it.
+    """
     cdef const real* a = block_in(space, layout, powers_slot(space), block)
     cdef Pack[real] corner = get_entry(layout, a, 0, 0), row = corner, column = corner
+    cdef Pack[real] across, down, least = splat(<real>INFINITY)
     cdef Py_ssize_t k
     for k in range(1, layout.n_rows):
-        row = row + get_entry(layout, a, 0, k)
-        column = column + get_entry(layout, a, k, 0)
+        across, down = get_entry(layout, a, 0, k), get_entry(layout, a, k, 0)
+        row, column, least = row + across, column + down, minimum(least, magnitude(across * down))
     cdef real roundoffs = space.settings.entries.generator_roundoffs + 4 * layout.n_rows
     cdef Pack[real] allowed = magnitude(corner) * (roundoffs * roundoff(a))
-    return minimum(magnitude(row), magnitude(column)) <= allowed
+    return (minimum(magnitude(row), magnitude(column)) <= allowed) | (least == <real>0)
 
 
 cdef void measure_lines(Workspace[real]* space, Py_ssize_t block) noexcept nogil:
-    """Find the sign of A's rates, and whether its rows or its columns sum to zero."""
+    """Find the sign of A's rates, and its closed lines."""
+    cdef Layout layout = space.layout
     cdef Stats[real]* stats = space.stats + block
-    cdef real* a = block_in(space, space.layout, powers_slot(space), block)
-    cdef real* diagonal = row_of(space, space.layout, block, SPARE_DIAGONAL)
-    stats.sign, stats.has_line_sums = common_sign(space.layout, a, diagonal), True
-    cdef ZeroSums[real] found = find_zero_sums(
-        space.layout, a, <real>space.settings.entries.generator_roundoffs,
-        block_in(space, space.layout, LEFT, block), diagonal,
-        row_of(space, space.layout, block, SPARE_SUMS),
-        row_of(space, space.layout, block, IDENTITY),
-    )
-    stats.columns_sum_to_zero, stats.rows_sum_to_zero = found.columns, found.rows
+    cdef real* a = block_in(space, layout, RIGHT, block)
+    cdef real* spare = row_of(space, layout, block, SPARE_DIAGONAL)
+    read_block(space, MATRIX, block, 0, a)  # Â may have lost a slow line to underflow
+    stats.sign, stats.has_line_sums = common_sign(layout, a, spare), True
+    if any_lane(stats.sign != <real>0):
+        stats.closed_lines = find_closed_lines(
+            layout, a, <real>space.settings.entries.generator_roundoffs,
+            row_of(space, layout, block, CLOSED_LINES), block_in(space, layout, LEFT, block), spare,
+        )
+
+
+cdef inline Mask[real] is_tie(const EntryRules* rules, Pack[real] x, Pack[real] y) noexcept nogil:
+    return magnitude(x - y) < y * <real>rules.tie
+
+
+cdef Mask[real] has_drifted(
+    Workspace[real]* space, Py_ssize_t block, const real* p, Pack[real] squarings
+) noexcept nogil:
+    """Find the generators whose result P may have piled up too much rounding.
+
+    pyadept/reference/generators.py explains the estimate.
+    """
+    cdef Layout layout = space.layout
+    cdef Stats[real]* stats = space.stats + block
+    cdef const EntryRules* rules = &space.settings.entries
+    cdef const real* closed = row_of(space, layout, block, CLOSED_LINES)
+    cdef Pack[real] own, term, last, ties, total, zero = splat(<real>0)
+    cdef Pack[real] one = splat(<real>1), most_ties = zero, least_change = one
+    cdef Mask[real] counts
+    cdef Py_ssize_t i, j
+    for i in range(layout.n_rows):
+        own, last, ties, total = get_entry(layout, p, i, i), zero, zero, zero
+        counts = is_closed(layout, closed, i) & (own > zero)
+        for j in range(layout.n_rows):
+            term = get_entry(layout, p, i, j) / own * (get_entry(layout, p, j, i) / own)
+            ties = ties + zero_or_one(is_tie(rules, term, one) | is_tie(rules, term, last))
+            last, total = term, total + term
+        most_ties = where(counts, maximum(most_ties, ties), most_ties)
+        least_change = where(counts, minimum(total * own, least_change), least_change)
+
+    cdef Pack[real] decay = maximum(-exponent_of(least_change) * <real>log(2), one)
+    cdef Pack[real] repeats = squarings - exponent_of(decay) + <real>rules.decaying_squarings
+    cdef Pack[real] drift = (most_ties * <real>rules.drift_per_tie + <real>rules.drift) * repeats
+    cdef Mask[real] is_over = drift * decay > (decay + <real>layout.n_rows) * <real>rules.promise
+    return (is_over & ~stats.is_triangular) | (squarings > <real>rules.max_plain_squarings)

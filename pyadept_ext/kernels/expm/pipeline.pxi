@@ -161,14 +161,19 @@ cdef void write_special_cases(
     cdef const real* saved_re = row_of(space, layout, block, DIAGONAL_RE)
     cdef const real* saved_im = row_of(space, layout, block, DIAGONAL_IM)
     cdef Complex[double] value
-    cdef real re, im, t_re, t_im
+    cdef real re, im
+    cdef double t_re = 1, t_im = 0
     cdef Py_ssize_t i, at
     cdef int lane
     cdef real* place
+    cdef real* times[MAX_WIDTH]
+    if has(space, TIME):
+        find_matrices(space, TIME, block, 0, times)
     for lane in range(matrices_per_block(layout, result)):
         if not chosen[lane]:
             continue
-        t_re, t_im = stats.t_re[lane], stats.t_im[lane]
+        if has(space, TIME):
+            t_re, t_im = time_part(space, times[lane], 0), time_part(space, times[lane], 1)
         for i in range(layout.n_rows):
             at, place = entry_at(layout, 0, i) + lane, result + entry_at(layout, i, i) + lane
             re = t_re * saved_re[at]

@@ -1,6 +1,10 @@
 # The scheme and the number of squarings that each matrix's norm asks for. This is the rule of
 # pyadept.reference.planner, written without branches so that every lane decides for itself.
 
+from libc.float cimport FLT_MAX
+from libc.math cimport fabs, ilogb, ldexp
+
+
 cdef inline void set_unit_times(Stats[real]* stats) noexcept nogil:
     stats.t_re, stats.t_im = splat(<real>1), splat(<real>0)
     stats.t_size, stats.t_exponent = splat(<real>1), splat(<real>0)
@@ -10,20 +14,32 @@ cdef void read_times(Workspace[real]* space, Py_ssize_t block) noexcept nogil:
     cdef Layout layout = space.layout
     cdef Stats[real]* stats = space.stats + block
     cdef real* times[MAX_WIDTH]
-    cdef real parts[2][MAX_WIDTH]
-    cdef Pack[real] re, im
-    cdef int lane
+    cdef real parts[3][MAX_WIDTH]
+    cdef double t_re, t_im, size
+    cdef int lane, shift
     find_matrices(space, TIME, block, 0, times)
     for lane in range(matrices_per_block(layout, space.slots)):
-        parts[0][lane] = times[lane][0]
-        parts[1][lane] = times[lane][1] if has_complex_times(space) else 0
-    stats.t_re = get_entry(layout, &parts[0][0], 0, 0)
-    stats.t_im = get_entry(layout, &parts[1][0], 0, 0)
-    stats.t_exponent = exponent_of(maximum(magnitude(stats.t_re), magnitude(stats.t_im)))
-    re = stats.t_re * power_of_two(-stats.t_exponent)
-    im = stats.t_im * power_of_two(-stats.t_exponent)
-    stats.t_size = root(multiply_add(re, re, im * im))
+        t_re, t_im = time_part(space, times[lane], 0), time_part(space, times[lane], 1)
+        size, shift = max(fabs(t_re), fabs(t_im)), 0
+        if real is float and (0 < size < FLT_MIN or FLT_MAX < size < INFINITY):
+            shift = ilogb(size)  # bring a double into the range of floats
+            t_re, t_im = ldexp(t_re, -shift), ldexp(t_im, -shift)
+        parts[0][lane], parts[1][lane], parts[2][lane] = t_re, t_im, shift
+    cdef Pack[real] re = get_entry(layout, &parts[0][0], 0, 0)
+    cdef Pack[real] im = get_entry(layout, &parts[1][0], 0, 0)
+    cdef Pack[real] exponent = exponent_of(maximum(magnitude(re), magnitude(im)))
+    stats.t_exponent = exponent + get_entry(layout, &parts[2][0], 0, 0)
+    stats.t_re, stats.t_im = re * power_of_two(-exponent), im * power_of_two(-exponent)
+    stats.t_size = root(multiply_add(stats.t_re, stats.t_re, stats.t_im * stats.t_im))
     stats.t_size = where(has_finite_time(stats), stats.t_size, splat(<real>0))
+
+
+cdef inline double time_part(Workspace[real]* space, const real* time, int plane) noexcept nogil:
+    """The real or the imaginary part of one of the caller's times, which may be doubles."""
+    cdef const Matrices* times = space.operands[<int>TIME]
+    if plane == times.planes:
+        return 0
+    return (<const double*>time)[plane] if times.scalar == b"d" else time[plane]
 
 
 cdef inline bint has_complex_times(Workspace[real]* space) noexcept nogil:

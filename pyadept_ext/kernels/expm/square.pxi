@@ -69,6 +69,8 @@ cdef inline void square(Workspace[real]* space, Layout layout, int done) noexcep
         unfinished = space.stats[block].squarings > <real>done
         if space.may_have_hump:
             track_hump(space, layout, block, unfinished)
+        if layout.n_rows > space.settings.entries.crowd:
+            refine_if_crowded(space, block, done)
         add_cross_terms(layout, g, product, d, 1, unfinished)
         for k in range(1, 1 + space.n_directions):
             at = k * layout.size
@@ -87,7 +89,7 @@ cdef inline void track_hump(
     stats.peak = where(chosen, maximum(stats.peak, size), stats.peak)
     chosen = chosen & (size > <real>space.settings.cancellation)
     if any_lane(chosen):
-        refine_square(space, block, size, chosen)
+        refine_if_cancelled(space, block, size, chosen)
 
 
 cdef inline void add_cross_terms(
@@ -117,6 +119,7 @@ cdef inline void conserve_block(
         if any_lane(chosen):
             conserve(
                 layout, block_in(space, layout, X, block), row_of(space, layout, block, IDENTITY),
-                by_rows, chosen, row_of(space, layout, block, SPARE_DIAGONAL),
+                row_of(space, layout, block, CLOSED_LINES), by_rows, chosen,
+                row_of(space, layout, block, SPARE_DIAGONAL),
                 row_of(space, layout, block, SPARE_SUMS),
             )

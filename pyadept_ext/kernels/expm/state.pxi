@@ -32,7 +32,8 @@ cdef enum Row:
     DIAGONAL_RE, DIAGONAL_IM  # of the input
     IDENTITY  # the d of G + diag(d)
     BALANCE  # log2 of the diagonal of D
-    SPARE_DIAGONAL, SPARE_SUMS
+    CLOSED_LINES  # of a generator
+    SPARE_DIAGONAL, SPARE_SUMS, SPARE_COUNTS
     N_ROWS
 
 
@@ -53,6 +54,9 @@ cdef struct EntryRules:
     vector[double] limits, short_limits
     Py_ssize_t all_paths_up_to, powers_first_above
     double conserve_above, generator_roundoffs, max_plain_squarings
+    double promise, drift, drift_per_tie, tie, decaying_squarings
+    double crowded_above, crowd, dominance
+    double crowded_steps[2]
 
 
 cdef struct Settings:
@@ -84,10 +88,10 @@ cdef cppclass Stats[T]:
     Pack[T] floor, cubic_floor  # lower bounds on the entries of exp(X), over the largest of X
     bint allows_short_paths  # it is large, and has zeros but no weak link; never so in lanes
     Pack[T] sign  # that all entries off the diagonal share, or else 0
-    Mask[T] rows_sum_to_zero, columns_sum_to_zero
+    ClosedLines[T] closed_lines
 
     # These belong to one time.
-    Pack[T] t_re, t_im  # as given
+    Pack[T] t_re, t_im  # t = 2**t_exponent · (t_re + i·t_im)
     Pack[T] t_exponent, t_size  # |t| = 2**t_exponent · t_size
     Pack[T] squarings_by_norm, squarings_by_powers, squarings
     Mask[T] conserves_rows, conserves_columns

@@ -8,10 +8,10 @@ cdef inline void scale_powers(
     The derivatives get one factor c fewer, which keeps them the size of the direction.
     """
     cdef Stats[real]* stats = space.stats + block
-    cdef Pack[real] zero = splat(<real>0), unit = power_of_two(-stats.t_exponent)
+    cdef Pack[real] zero = splat(<real>0)
     cdef Pack[real] size = power_of_two(stats.exponent + stats.t_exponent - stats.squarings)
-    cdef Pack[real] c_re = where(stats.t_size > zero, stats.t_re * unit * size, zero)
-    cdef Pack[real] c_im = where(stats.t_size > zero, stats.t_im * unit * size, zero)
+    cdef Pack[real] c_re = where(stats.t_size > zero, stats.t_re * size, zero)
+    cdef Pack[real] c_im = where(stats.t_size > zero, stats.t_im * size, zero)
     cdef Pack[real] re = splat(<real>1), im = zero
     cdef int k
     cdef real* source

@@ -7,7 +7,7 @@
 
 // The fields of EntryRules that depend on n. A method that has no rules has a least_budget of 0.
 struct EntryRules {
-    double least_budget, largest_scaled_norm, largest_diagonal, conserve_above;
+    double least_budget, largest_scaled_norm, largest_diagonal, conserve_above, crowded_above;
     double limits[MAX_LEVELS], short_limits[MAX_LEVELS];
 
     __device__ bool exist() const { return least_budget > 0; }
@@ -51,11 +51,13 @@ __device__ Real three_terms(T x, T square, T cube, float norm, const EntryRules&
 struct Floors {
     float linear, cubic, shrinkage;
     float diagonal;  // log2 of the largest |Re X[i, i]|
+    float largest;   // log2 of the largest entry of X, or −∞ if n is too small for crowded sums
     bool has_powers_first, has_short_paths;
 
     __device__ Floors(Extremes of_x, int n, const Scaling& scaling)
         : linear(of_x.log2_share()), cubic(log2f(0)), shrinkage(0),
-          diagonal(log2f(float(of_x.diagonal))) {
+          diagonal(log2f(float(of_x.diagonal))),
+          largest(log2f(n > CROWD ? float(of_x.largest) : 0)) {
         bool has_zeros = of_x.is_zero();
         has_powers_first = n > POWERS_FIRST_ABOVE && has_zeros;
         has_short_paths = n > ALL_PATHS_UP_TO && has_zeros && !scaling.needs_long_paths();
@@ -93,5 +95,8 @@ __device__ void raise_plan(TaylorPlan& plan, const EntryRules& rules, const Floo
     raise_degree(plan, rules, floors);
     while (rules.exist() && !is_enough(plan, rules, floors)) ++plan.squarings;
     float excess = floors.diagonal - log2f(float(rules.largest_diagonal));
+    bool is_long = rules.exist() && plan.log2_norm + plan.exponent > log2f(rules.crowded_above);
+    plan.may_crowd = is_long && floors.largest > plan.log2_norm + LOG2_DOMINANCE;
+    excess += is_long;
     while (rules.exist() && excess + (plan.exponent - plan.squarings) > 0) ++plan.squarings;
 }

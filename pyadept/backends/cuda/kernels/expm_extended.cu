@@ -1,5 +1,5 @@
-// The fallback for a matrix whose squarings overflowed or underflowed: compute it again with
-// an exponent for every entry. pyadept/reference/extended_range.py says the same in Python.
+// The fallback for a matrix whose squarings overflowed, underflowed or drifted: compute it again
+// with an exponent and more digits for every entry, as pyadept/reference/extended_range.py does.
 //
 // This follows every exponential, so that the host need not wait to learn whether it is needed.
 // Nearly always it only reads the records. Otherwise one block takes each lost matrix, as a real
@@ -8,27 +8,37 @@
 #include "expm_cancellation.cuh"
 #include "expm_record.cuh"
 
-// The number mantissa · 2^exponent. A zero has the exponent −∞.
+// The number (mantissa + tail) · 2^exponent. A zero has the exponent −∞.
 struct Extended {
-    double mantissa, exponent;
+    double mantissa, tail, exponent;
 
     // The exponent stops short of where two of them would overflow.
-    __device__ static Extended of(double x, double exponent) {
-        if (x == 0) return {0, log2f(0)};
-        return {ldexp(x, -ilogb(x)), fmin(exponent + ilogb(x), LARGEST_DOUBLE / 4)};
+    __device__ static Extended of(double high, double low, double exponent) {
+        double x = high + low;
+        if (x == 0) return {0, 0, log2f(0)};
+        return {ldexp(x, -ilogb(x)), ldexp(high - x + low, -ilogb(x)),
+                fmin(exponent + ilogb(x), LARGEST_DOUBLE / 4)};
     }
 
     // Round to an ordinary number, with zero or infinity past the ends of its range.
     __device__ double value() const {
-        return ldexp(mantissa, int(fmax(-3000.0, fmin(exponent, 3000.0))));
+        return ldexp(mantissa + tail, int(fmax(-3000.0, fmin(exponent, 3000.0))));
     }
 };
+
+// Add the product of x and y to a sum whose unit is 2^top.
+__device__ void add_term(CompensatedSum<double>& sum, double top, Extended x, Extended y) {
+    if (x.mantissa == 0 || y.mantissa == 0) return;
+    double unit = Extended{1, 0, x.exponent + y.exponent - top}.value();
+    sum.add_product(x.mantissa, y.mantissa * unit);
+    sum.lost += (x.mantissa * y.tail + x.tail * y.mantissa) * unit;
+}
 
 struct Arguments {
     Walk<3> walk;  // a, t and the result. Without t, its address is null
     Index n, n_blocks, records_per_turn;
     const Record* records;
-    Extended* workspace;  // for each block, two matrices and a row
+    Extended* workspace;  // for each block, two matrices, and a row for its ones and its marks
 };
 
 constexpr int PLANES = sizeof(T) / sizeof(Real);
@@ -37,52 +47,44 @@ struct Squaring {
     Index n;  // of the real matrix
     Extended *g, *next;
     double* ones;
+    int* marks;  // of a generator's lines
 
     // G ← 2^shift · (G² + D·G + G·D), with each sum in the units of its largest term.
     __device__ void square(double shift) {
         __syncthreads();
         for (Index at = threadIdx.x; at < n * n; at += blockDim.x) {
             const Extended *row = g + at / n * n, *column = g + at % n;
-            Extended cross = Extended::of((ones[at / n] + ones[at % n]) * g[at].mantissa,
-                                          g[at].exponent);
-            double top = fmax(cross.exponent, -LARGEST_DOUBLE / 4);
+            Extended cross = Extended::of(ones[at / n] + ones[at % n], 0, 0);
+            double top = fmax(cross.exponent + g[at].exponent, -LARGEST_DOUBLE / 4);
             for (Index k = 0; k < n; ++k) top = fmax(top, row[k].exponent + column[k * n].exponent);
             CompensatedSum<double> sum;
-            sum.add_product(1, Extended{cross.mantissa, cross.exponent - top}.value());
-            for (Index k = 0; k < n; ++k) {
-                Extended x = row[k], y = column[k * n];
-                if (x.mantissa == 0 || y.mantissa == 0) continue;
-                y.exponent = x.exponent + y.exponent - top;
-                sum.add_product(x.mantissa, y.value());
-            }
-            next[at] = Extended::of(sum.total(), top + shift);
+            add_term(sum, top, cross, g[at]);
+            for (Index k = 0; k < n; ++k) add_term(sum, top, row[k], column[k * n]);
+            next[at] = Extended::of(sum.sum, sum.lost, top + shift);
         }
         Extended* old = g;
         g = next, next = old;
         __syncthreads();
     }
 
-    // Choose each of the ones, and conserve a generator's sums. A thread takes whole lines.
+    // Choose each of the ones, and conserve the closed lines, which do without theirs.
     __device__ void adjust(int lines) {
         for (Index k = threadIdx.x; k < n; k += blockDim.x) {
             Extended& own = g[k * n + k];
-            double kept = own.value() + ones[k] > 0.5;
+            bool is_closed = lines != NO_LINES && marks[k % (n / PLANES)] == CLOSED;
+            double kept = own.value() + ones[k] > 0.5 && !is_closed;
             if (kept != ones[k] && fabs(own.value()) <= LARGEST_DOUBLE)
-                own = Extended::of(own.value() + (ones[k] - kept), 0);
+                own = Extended::of(own.value() + (ones[k] - kept), 0, 0);
             ones[k] = kept;
-            if (lines == NO_LINES) continue;
+            if (!is_closed) continue;
 
+            // Dividing the line by its sum, 1 + excess, changes only the tails.
             Index stride = lines == ROWS ? 1 : n;
             Extended* line = &own - k * stride;
-            double rest = 0;
+            CompensatedSum<double> excess{-1};
+            for (Index j = 0; j < n; ++j) add_term(excess, 0, {1, 0, 0}, line[j * stride]);
             for (Index j = 0; j < n; ++j)
-                if (j != k) rest += line[j * stride].value();
-            if (kept == 0) {
-                double sum = rest + own.value();
-                for (Index j = 0; j < n; ++j) line[j * stride].mantissa /= sum;
-            } else if (rest >= SMALLEST_DOUBLE) {
-                own = Extended::of(-rest, 0);
-            }
+                line[j * stride].tail -= excess.total() * line[j * stride].mantissa;
         }
     }
 };
@@ -92,22 +94,23 @@ __device__ void exponentiate(const Arguments& args, Index item) {
     Record record = args.records[item];
     Index n = args.n, side = PLANES * n;
     Extended* mine = args.workspace + blockIdx.x * (2 * side + 1) * side;
-    Squaring state{side, mine, mine + side * side,
-                   reinterpret_cast<double*>(mine + 2 * side * side)};
+    double* ones = reinterpret_cast<double*>(mine + 2 * side * side);
+    Squaring state{side, mine, mine + side * side, ones, reinterpret_cast<int*>(ones + side)};
+    Team team{SIDE, int(threadIdx.x / SIDE), int(threadIdx.x % SIDE), shared_memory};
+    __syncthreads();
+    mark_rows(team, record.lines != NO_LINES, lines_as_rows(a, record.lines), n, state.marks);
 
     // Halve until exp(X) − I = X + X²/2 to rounding. That is half of what a squaring makes of X.
     // The norm is below 2^(squarings + 3), a path has up to `side` steps, and √u is 2^-26.5.
     int halvings = int(ceilf(fmaxf(record.squarings + 3, log2f(side)) + 26.5f));
-    T t = time.first ? time(0, 0) : T{1};
-    int t_exponent = exponent_of(largest_part(t)) + 2;  // so that no product or sum can overflow
-    t = times_power_of_two(t, -t_exponent);
-    double t_re = real_part(t), t_im = imag_part(t);
-    __syncthreads();
+    Time t(time);
+    int t_exponent = t.exponent() + 2;  // so that no product or sum can overflow
+    double t_re = ldexp(t.re, -t_exponent), t_im = ldexp(t.im, -t_exponent);
     for (Index at = threadIdx.x; at < side * side; at += blockDim.x) {
         Index i = at / side, j = at % side;
         double re = real_part(a(i % n, j % n)), im = imag_part(a(i % n, j % n));
         double x = i / n == j / n ? t_re * re - t_im * im : t_re * im + t_im * re;
-        state.g[at] = Extended::of(i / n < j / n ? -x : x, t_exponent - halvings);
+        state.g[at] = Extended::of(i / n < j / n ? -x : x, 0, t_exponent - halvings);
         if (i == j) state.ones[i] = 1;
     }
     for (int done = -1; done < halvings; ++done) {

@@ -26,6 +26,7 @@ struct Worker {
     int n, pitch;
     T *left, *right;  // the factors, padded with zeros to side·TILE rows. `right` is scratch too
     Real* ones;
+    int* marks;  // the balancing exponents, or which of a generator's lines are closed
 
     // Where entry (i, j) of this thread's tile is in the matrix, and in a factor.
     __device__ int row(int i) const { return team.row + team.side * i; }
@@ -135,18 +136,19 @@ __device__ MyTile evaluate(const Worker& me, const Rung& rung, MyTile* terms) {
     return g;
 }
 
-// Form G·G again if it is wanted and its terms have cancelled. G is in the left factor.
-__device__ void refine_square(const Worker& me, MyTile& product, bool wanted, Real& peak) {
+// Form G·G again if it is crowded, or is checked and has cancelled. G is in the left factor.
+__device__ void refine_square(const Worker& me, MyTile& product, bool is_checked, bool is_crowded,
+                              Real& peak) {
     for_each_entry<TILE>([&](int i, int j) { me.right[me.place(i, j)] = product(i, j); });
     me.team.sync();
     Sizes sizes;
-    if (wanted)
+    if (is_checked)
         for_each_entry<TILE>([&](int i, int j) {
             sizes.include(me.left, me.right, me.place(i, j), me.mirror(i, j));
         });
     sizes = me.team.all(sizes, Merged{});
     peak = fmax(peak, sizes.peak);
-    if (!sizes.show_cancellation()) return;
+    if (!is_crowded && !sizes.show_cancellation()) return;
     for_each_entry<TILE>([&](int i, int j) {
         // An overflow is past refining. The branch also keeps the sums apart, to save registers.
         if (!is_finite(product(i, j))) return;
@@ -162,11 +164,26 @@ __device__ void conserve_lines(const Worker& me, MyTile& g, Lines lines) {
     me.team.sync();
 #pragma unroll(ALONE ? TILE : 1)
     for (int k = me.team.rank(); k < me.n; k += me.team.size()) {
+        if (me.marks[k] != CLOSED) continue;
         if (lines == ROWS) conserve(&me.left[k * me.pitch], 1, me.n, k, me.ones[k]);
         if (lines == COLUMNS) conserve(&me.left[k], me.pitch, me.n, k, me.ones[k]);
     }
     me.team.sync();
     for_each_entry<TILE>([&](int i, int j) { g(i, j) = me.left[me.place(i, j)]; });
+}
+
+// Whether a generator's result has piled up too much rounding.
+__device__ bool has_drifted(const Worker& me, MyTile& p, const Scaling& scaling,
+                            const TaylorPlan& plan, Lines lines) {
+    if (!me.team.any_in_block(lines != NO_LINES)) return false;
+    for_each_entry<TILE>([&](int i, int j) { me.left[me.place(i, j)] = p(i, j); });
+    me.team.sync();
+    Drift drift;
+#pragma unroll(ALONE ? TILE : 1)
+    for (int k = me.team.rank(); k < me.n; k += me.team.size())
+        if (lines != NO_LINES && me.marks[k] == CLOSED) drift.include(me.left, me.pitch, me.n, k);
+    drift = me.team.all(drift, Merged{});
+    return lines != NO_LINES && drift.is_too_much(me.n, plan.squarings, scaling.is_triangular());
 }
 
 // Replace G by (I + G)^(2^squarings), and return the largest entry met on the way, if it is
@@ -184,13 +201,15 @@ __device__ Real square_repeatedly(const Worker& me, MyTile& g, const TaylorPlan&
                 if (me.on_diagonal(i, j)) settle_diagonal(g(i, j), me.ones[me.row(i)]);
                 me.left[me.place(i, j)] = g(i, j);
             });
+        bool is_crowded = !ALONE && is_active && lines == NO_LINES && plan.is_crowded(done);
         bool is_large = false;
         if (is_checked)
             for_each_entry<TILE>(
                 [&](int i, int j) { is_large |= largest_part(g(i, j)) > CANCELLATION; });
-        bool may_cancel = me.team.any_in_block(is_large);  // also the barrier before the product
+        // This is also the barrier before the product.
+        bool may_refine = me.team.any_in_block(is_large || is_crowded);
         if (is_active) g = me.multiply(me.left, me.left);
-        if (may_cancel) refine_square(me, g, is_checked, peak);
+        if (may_refine) refine_square(me, g, is_checked, is_crowded, peak);
         if (is_active)  // (G + D)² = G² + D·G + G·D + D
             for_each_entry<TILE>([&](int i, int j) {
                 Real ones = me.ones[me.row(i)] + me.ones[me.column(j)];
@@ -204,7 +223,7 @@ __device__ Real square_repeatedly(const Worker& me, MyTile& g, const TaylorPlan&
     return peak;
 }
 
-__device__ void exponentiate(const Arguments& args, const Worker& me, Index item, int* balancing) {
+__device__ void exponentiate(const Arguments& args, const Worker& me, Index item) {
     // Spare teams repeat the last item, because every thread must reach every barrier.
     Matrices<3> matrices = args.walk[min(item, args.walk.n_items - 1)];
     Matrix a = matrices.operand[0];
@@ -216,19 +235,22 @@ __device__ void exponentiate(const Arguments& args, const Worker& me, Index item
         if (me.is_inside(i, j)) x(i, j) = a(me.row(i), me.column(j));
     });
     for_each_entry<TILE>([&](int i, int j) { survey.include(x(i, j), me.row(i), me.column(j)); });
-    Scaling scaling(me.team, survey, a, matrices.operand[1], me.n, balancing);
+    Scaling scaling(me.team, survey, a, matrices.operand[1], me.n, me.marks);
     for_each_entry<TILE>([&](int i, int j) {
         if (me.is_inside(i, j))
-            x(i, j) = scaling.normalised(x(i, j), me.row(i), me.column(j), balancing);
+            x(i, j) = scaling.normalised(x(i, j), me.row(i), me.column(j), me.marks);
     });
 
     TaylorPlan plan = form_powers(me, args, scaling, terms);
     // Before the series or after it, whichever leaves this shape of team enough registers.
-    auto find_lines = [&] { return conserved_lines(me.team, a, me.n, scaling, plan, args.rules); };
+    auto find_lines = [&] {
+        return conserved_lines(me.team, a, me.n, scaling, plan, args.rules, me.marks);
+    };
     Lines lines = ALONE ? find_lines() : NO_LINES;
     MyTile g = evaluate(me, plan.rung(), terms);
     if (!ALONE) lines = find_lines();
     Real peak = square_repeatedly(me, g, plan, lines);
+    bool drifted = has_drifted(me, g, scaling, plan, lines);
     RangeCheck check;
     bool may_grow = plan.log2_norm + plan.exponent > LOG2_GROWTH_NORM;
     if (me.team.any_in_block(may_grow || scaling.is_balanced)) {
@@ -239,7 +261,7 @@ __device__ void exponentiate(const Arguments& args, const Worker& me, Index item
     }
 
     if (item >= args.walk.n_items) return;
-    if (me.team.rank() == 0) args.records[item] = check.record(scaling, plan, lines, peak);
+    if (me.team.rank() == 0) args.records[item] = check.record(scaling, plan, lines, peak, drifted);
     matrices = args.walk[item];  // cheaper to find again than to hold in registers
     Matrix result = matrices.operand[2];
     for_each_entry<TILE>([&](int i, int j) {
@@ -251,7 +273,8 @@ __device__ void exponentiate(const Arguments& args, const Worker& me, Index item
     for (int i = me.row(0); i < me.n; i += me.team.side)
 #pragma unroll 1
         for (int j = me.column(0); j < me.n; j += me.team.side)
-            result(i, j) = scaling.finished(result(i, j), i, j, matrices.operand[0], balancing);
+            result(i, j) = scaling.finished(result(i, j), i, j, matrices.operand[0],
+                                            matrices.operand[1], me.marks);
 }
 
 KERNEL(expm, Arguments) {
@@ -259,9 +282,9 @@ KERNEL(expm, Arguments) {
         // Every index is now a constant, so the compiler keeps even the factors in registers.
         T left[TILE * TILE], right[TILE * TILE];
         Real ones[TILE];
-        int balancing[TILE];
-        Worker me{{1, 0, 0, nullptr}, TILE, TILE, left, right, ones};
-        exponentiate(args, me, thread_number(), balancing);
+        int marks[TILE];
+        Worker me{{1, 0, 0, nullptr}, TILE, TILE, left, right, ones, marks};
+        exponentiate(args, me, thread_number());
     } else {
         int side = args.side, slot = threadIdx.x / (side * side),
             rank = threadIdx.x % (side * side);
@@ -269,8 +292,10 @@ KERNEL(expm, Arguments) {
         T* left = reinterpret_cast<T*>(shared_memory + slot * args.bytes_per_team);
         T* right = left + padded * pitch;
         Real* ones = reinterpret_cast<Real*>(right + padded * pitch);
-        Worker me{{side, rank / side, rank % side, right}, int(args.n), pitch, left, right, ones};
+        Team team{side, rank / side, rank % side, right};
+        int* marks = reinterpret_cast<int*>(ones + padded);
+        Worker me{team, int(args.n), pitch, left, right, ones, marks};
         Index item = Index(blockIdx.x) * (blockDim.x / (side * side)) + slot;
-        exponentiate(args, me, item, reinterpret_cast<int*>(ones + padded));
+        exponentiate(args, me, item);
     }
 }

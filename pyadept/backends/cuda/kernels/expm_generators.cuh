@@ -1,17 +1,17 @@
 // Keeping the exponential of a Markov generator stochastic, as pyadept/reference/generators.py
-// does. A *line* is a row or a column, whichever sums to zero in the generator.
+// does. A *line* is a row or a column. It is *closed* if it sums to zero, and so do all that it
+// leads to.
 
 #include "expm_cancellation.cuh"
 #include "expm_entries.cuh"
 
 enum Lines : char { NO_LINES, ROWS, COLUMNS };
 
-struct Leaks {
-    bool in_rows = false, in_columns = false;
+// A line's mark is CLOSED, or else the fewest steps from it to a leak.
+constexpr int CLOSED = -1;
 
-    __device__ static Leaks merged(Leaks x, Leaks y) {
-        return {x.in_rows || y.in_rows, x.in_columns || y.in_columns};
-    }
+struct Sum {
+    __device__ int operator()(int x, int y) const { return x + y; }
 };
 
 // Whether row k of a matrix misses a sum of zero by more than rounding explains.
@@ -27,19 +27,57 @@ __device__ bool has_leak(Matrix a, int n, int k) {
     return !(fabs(sum.total()) <= roundoffs * ROUNDOFF * largest_part(a(k, k)));
 }
 
-// The lines of exp(t·a) whose sums are to be kept at 1. Each thread checks some of them.
+// Mark the rows of a matrix, and return how many rates the closed ones hold. Each thread takes
+// some of the rows. Teams for which it is not wanted just join the barriers.
+__device__ int mark_rows(Team team, bool wanted, Matrix a, int n, int* marks) {
+    auto for_my_rows = [&](auto body) {
+#pragma unroll(ALONE ? TILE : 1)
+        for (int k = team.rank(); k < n; k += team.size())
+            if (wanted) body(k);
+    };
+    bool has_changed = false;
+    for_my_rows([&](int k) {
+        marks[k] = has_leak(a, n, k) ? 0 : CLOSED;
+        has_changed |= marks[k] != CLOSED;
+    });
+    for (int steps = 0; team.any_in_block(has_changed); ++steps) {
+        has_changed = false;
+        for_my_rows([&](int k) {
+#pragma unroll(ALONE ? TILE : 1)
+            for (int j = 0; j < n; ++j)
+                if (marks[k] == CLOSED && marks[j] == steps && !is_zero(a(k, j)))
+                    marks[k] = steps + 1, has_changed = true;
+        });
+    }
+    int held = 0;
+    for_my_rows([&](int k) {
+#pragma unroll 1
+        for (int j = 0; j < n; ++j) held += marks[k] == CLOSED && j != k && !is_zero(a(k, j));
+    });
+    return team.all(held, Sum{});
+}
+
+__device__ Matrix lines_as_rows(Matrix a, int lines) {
+    return lines == ROWS ? a : Matrix{a.first, a.column_step, a.row_step};
+}
+
+// Mark the rows of t·a, or its columns if the closed ones hold more rates, and say which. A matrix
+// that is balanced has none, so the marks can take the place of its balancing exponents.
 __device__ Lines conserved_lines(Team team, Matrix a, int n, const Scaling& scaling,
-                                 const TaylorPlan& plan, const EntryRules& rules) {
+                                 const TaylorPlan& plan, const EntryRules& rules, int* marks) {
     bool wanted = rules.exist() && scaling.sign > 0 && !scaling.is_balanced &&
                   plan.log2_norm + plan.exponent > log2f(float(rules.conserve_above));
-    if (!team.any_in_block(wanted)) return NO_LINES;
-    Matrix transposed{a.first, a.column_step, a.row_step};
-    Leaks leaks;
+    Lines lines = NO_LINES;
+    int most_held = 0;
+    // The columns come first, and once more in a third turn if the rows were no better.
 #pragma unroll 1
-    for (int k = team.rank(); wanted && k < n; k += team.size())
-        leaks = Leaks::merged(leaks, {has_leak(a, n, k), has_leak(transposed, n, k)});
-    leaks = team.all(leaks, Merged{});
-    return !wanted ? NO_LINES : !leaks.in_rows ? ROWS : !leaks.in_columns ? COLUMNS : NO_LINES;
+    for (int turn = 0; turn < 3 && team.any_in_block(wanted); ++turn) {
+        Lines tried = turn == 1 ? ROWS : COLUMNS;
+        int held = mark_rows(team, wanted, lines_as_rows(a, tried), n, marks);
+        if (held > 0 && held >= most_held) lines = tried, most_held = held;
+        if (turn == 1) wanted = lines == COLUMNS;
+    }
+    return lines;
 }
 
 // Make line k of G + diag(ones) sum to 1. If it has its one, the diagonal of G becomes minus the
@@ -57,3 +95,35 @@ __device__ void conserve(T* line, Index stride, int n, int k, Real one) {
 #pragma unroll(ALONE ? TILE : 1)
     for (int j = 0; j < n; ++j) line[j * stride] = line[j * stride] * factor;
 }
+
+// What a generator's result shows of the rounding that its squarings have piled up.
+// pyadept/reference/generators.py explains the estimate.
+struct Drift {
+    Real least_change = 1;
+    int most_ties = 0;
+
+    // Take in the terms of (P²)[k, k], for a result P whose rows are `pitch` apart.
+    __device__ void include(const T* p, Index pitch, int n, int k) {
+        Real own = real_part(p[k * pitch + k]), total = 0, last = 0;
+        if (!(own > 0)) return;
+        int ties = 0;
+#pragma unroll(ALONE ? TILE : 1)
+        for (int j = 0; j < n; ++j) {
+            Real term = real_part(p[k * pitch + j]) / own * (real_part(p[j * pitch + k]) / own);
+            ties += fabs(term - 1) < TIE || fabs(term - last) < TIE * last;
+            last = term, total += term;
+        }
+        *this = merged(*this, {total * own, ties});
+    }
+
+    __device__ static Drift merged(Drift x, Drift y) {
+        return {fmin(x.least_change, y.least_change), max(x.most_ties, y.most_ties)};
+    }
+
+    __device__ bool is_too_much(int n, int squarings, bool is_triangular) const {
+        float decay = fmaxf(-exponent_of(least_change) * 0.6931472f, 1);
+        int repeats = squarings - ilogb(decay) + DECAYING_SQUARINGS;
+        float error = (DRIFT + DRIFT_PER_TIE * most_ties) * repeats * decay;
+        return (!is_triangular && error > PROMISE * (n + decay)) || squarings > MAX_PLAIN_SQUARINGS;
+    }
+};

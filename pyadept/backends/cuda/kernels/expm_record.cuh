@@ -28,14 +28,14 @@ struct RangeCheck {
 
     // `peak` is the largest entry that a squaring has met.
     __device__ Record record(const Scaling& scaling, const TaylorPlan& plan, Lines lines,
-                             Real peak) const {
+                             Real peak, bool has_drifted) const {
         Real slices = ldexp(Real(1), plan.squarings);
         Real gain = fmax(peak * peak, largest) * (slices * ROUNDOFF > 1 ? slices : 1);
         Real doubtful = gain * SMALLEST_NORMAL;
         bool has_lost_zero = has_zero && (scaling.is_spread || smallest * smallest < doubtful);
         bool is_at_risk = scaling.is_balanced || gain * ROUNDOFF > 1;
-        bool is_lost = has_overflowed || (is_at_risk && (smallest < doubtful || has_lost_zero)) ||
-                       (lines != NO_LINES && plan.squarings > MAX_PLAIN_SQUARINGS);
+        bool is_lost = has_overflowed || has_drifted ||
+                       (is_at_risk && (smallest < doubtful || has_lost_zero));
         return {short(plan.squarings), char(plan.rung().degree), is_lost, scaling.is_triangular(),
                 lines};
     }

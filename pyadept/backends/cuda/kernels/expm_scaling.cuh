@@ -31,6 +31,28 @@ struct Survey {
 // floor(log2(size)), but never so low that 2^-exponent overflows.
 __device__ int exponent_of(Real size) { return max(ilogb(size), MIN_EXPONENT); }
 
+// One of the caller's times, as unit · 2^exponent. They come in double precision, whose range a
+// matrix in single precision would not have. Without times, the address is null.
+struct Time {
+    double re = 1, im = 0;
+
+    __device__ explicit Time(Matrix time) {
+        const double* parts = reinterpret_cast<const double*>(time.first);
+        if (parts) re = parts[0], im = sizeof(T) > sizeof(Real) ? parts[1] : 0;
+    }
+
+    __device__ bool is_finite() const { return isfinite(re) && isfinite(im); }
+    __device__ int exponent() const { return max(ilogb(fmax(fabs(re), fabs(im))), -1074); }
+    __device__ T unit() const { return number<T>(ldexp(re, -exponent()), ldexp(im, -exponent())); }
+
+    // A real t is kept real, or its zero imaginary part would turn an infinite x into NaN.
+    __device__ T times(T x) const {
+        double x_re = real_part(x), x_im = imag_part(x);
+        if (im == 0) return number<T>(re * x_re, re * x_im);
+        return number<T>(re * x_re - im * x_im, re * x_im + im * x_re);
+    }
+};
+
 // Find log2 of a diagonal D that evens out D⁻¹·(t·a)·D, by Osborne's iteration on exponents, and
 // return the exponent of the largest entry of D⁻¹·a·D. Other teams just join the barriers.
 __device__ int balance(Team team, bool wanted, Matrix a, int n, int t_exponent, int* d) {
@@ -67,7 +89,7 @@ __device__ int balance(Team team, bool wanted, Matrix a, int n, int t_exponent, 
 // t·a is written as 2^exponent · D·X·D⁻¹, where the largest entry of X is near 1. So neither the
 // norm of X nor its powers can overflow. D is the identity unless the matrix is balanced.
 struct Scaling {
-    T t, unit_t;
+    T unit_t;
     Real to_unit;  // 2^-a_exponent
     int a_exponent, exponent;
     signed char sign;  // that all entries of t·a off the diagonal share, if it is real; or else 0
@@ -75,25 +97,25 @@ struct Scaling {
 
     __device__ Scaling(Team team, Survey mine, Matrix a, Matrix time, int n, int* d) {
         Survey survey = team.all(mine, Merged{});
-        t = time.first ? time(0, 0) : T{1};
+        Time t(time);
         has_upper = survey.has_upper, has_lower = survey.has_lower;
         has_weak_link = survey.smallest < survey.largest * WEAK_LINK;
-        sign = imag_part(t) != 0 ? 0 : survey.has_positive - survey.has_negative;
-        if (real_part(t) < 0) sign = -sign;
-        is_undefined = !is_finite(t) || (survey.has_non_finite && !is_diagonal());
-        int t_exponent = needs_series() ? exponent_of(largest_part(t)) : 0;
+        sign = t.im != 0 ? 0 : survey.has_positive - survey.has_negative;
+        if (t.re < 0) sign = -sign;
+        is_undefined = !t.is_finite() || (survey.has_non_finite && !is_diagonal());
+        int t_exponent = needs_series() ? t.exponent() : 0;
         a_exponent = needs_series() ? exponent_of(survey.largest) : 0;
 
         // The rare path: scaling would push the smallest entries, or their products, to zero.
-        is_spread = needs_series() && survey.largest * largest_part(t) >= BALANCE_ABOVE &&
-                    survey.smallest < survey.largest * BALANCE_BELOW;
+        is_spread = needs_series() && survey.smallest < survey.largest * BALANCE_BELOW &&
+                    survey.largest * fmax(fabs(t.re), fabs(t.im)) >= BALANCE_ABOVE;
         is_balanced = false;
         if (team.any_in_block(is_spread)) {
             int top = balance(team, is_spread, a, n, t_exponent, d);
             is_balanced = is_spread && top < a_exponent;
             if (is_balanced) a_exponent = top;
         }
-        unit_t = times_power_of_two(t, -t_exponent);
+        unit_t = needs_series() ? t.unit() : T{};
         to_unit = ldexp(Real(1), -a_exponent);
         exponent = a_exponent + t_exponent;
     }
@@ -114,10 +136,10 @@ struct Scaling {
     __device__ bool needs_finish() const { return is_undefined || is_triangular() || is_balanced; }
 
     // Entry (i, j) of exp(t·a), from that of exp(2^exponent · X).
-    __device__ T finished(T x, int i, int j, Matrix a, const int* d) const {
+    __device__ T finished(T x, int i, int j, Matrix a, Matrix time, const int* d) const {
         if (is_undefined) return not_a_number();
         // A triangular matrix has its eigenvalues on the diagonal, so there exp is exact.
-        if (is_triangular() && i == j) return exp_of_product(t, a(i, i));
+        if (is_triangular() && i == j) return exponential(Time(time).times(a(i, i)));
         return is_balanced ? times_power_of_two(x, d[i] - d[j]) : x;
     }
 };

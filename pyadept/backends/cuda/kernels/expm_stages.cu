@@ -9,7 +9,7 @@ struct State {
     TaylorPlan plan;
     Real peak;
     Lines lines;
-    bool has_cancelled;  // in the current squaring
+    bool needs_refining;  // in the current squaring
 };
 static_assert(sizeof(State) <= STATE_BYTES && sizeof(Survey) <= SURVEY_BYTES);
 
@@ -22,7 +22,7 @@ struct Arguments {
     Index first_item, n_items;
     State* states;
     int *squarings, *checked_squarings, *conserved_squarings;  // the host reads these
-    int* balancing;
+    int* marks;  // the balancing exponents, or which of a generator's lines are closed
     Real* ones;
     Sizes* row_sizes;
     T *terms[N_POWERS + N_STEPS], *left, *right;
@@ -65,7 +65,7 @@ KERNEL(normalise, Arguments) {
     Block block(args);
     Matrices<3> matrices = args.walk[args.first_item + blockIdx.x];
     Matrix a = matrices.operand[0];
-    int* balancing = args.balancing + blockIdx.x * args.n;
+    int* balancing = args.marks + blockIdx.x * args.n;
     Survey survey;
     block.for_each_entry([&](int i, int j, Index) { survey.include(a(i, j), i, j); });
     Scaling scaling(block.team, survey, a, matrices.operand[1], args.n, balancing);
@@ -92,11 +92,13 @@ KERNEL(choose_plan, Arguments) {
     plan.save_squarings(block.one_norm(square), norm_of_cube);
     raise_plan(plan, args.rules, floors);
     Matrix a = args.walk[args.first_item + blockIdx.x].operand[0];
-    Lines lines = conserved_lines(block.team, a, args.n, state.scaling, plan, args.rules);
+    int* marks = args.marks + blockIdx.x * args.n;
+    Lines lines = conserved_lines(block.team, a, args.n, state.scaling, plan, args.rules, marks);
     if (threadIdx.x > 0) return;
-    state.plan = plan, state.peak = 1, state.lines = lines, state.has_cancelled = false;
+    state.plan = plan, state.peak = 1, state.lines = lines, state.needs_refining = false;
     args.squarings[blockIdx.x] = plan.squarings;
-    args.checked_squarings[blockIdx.x] = plan.may_have_hump() ? plan.squarings : 0;
+    args.checked_squarings[blockIdx.x] =
+        plan.may_have_hump() || plan.may_crowd ? plan.squarings : 0;
     args.conserved_squarings[blockIdx.x] = lines != NO_LINES ? plan.squarings : 0;
 }
 
@@ -159,7 +161,8 @@ KERNEL(judge_cancellation, Arguments) {
     sizes = block.team.all(sizes, Merged{});
     if (threadIdx.x > 0) return;
     State& state = args.states[blockIdx.x];
-    state.has_cancelled = sizes.show_cancellation();
+    state.needs_refining =
+        sizes.show_cancellation() || (state.lines == NO_LINES && state.plan.is_crowded(args.step));
     state.peak = fmax(state.peak, sizes.peak);
 }
 
@@ -174,7 +177,7 @@ KERNEL(end_squaring, Arguments) {
     }
     Index n = args.n;
     const T* g = args.g + entry.item * n * n;
-    if (args.states[entry.item].has_cancelled)
+    if (args.states[entry.item].needs_refining)
         next = compensated_dot(&g[entry.i * n], &g[entry.j], n, n);
     const Real* ones = args.ones + entry.item * n;
     next = multiply_add(ones[entry.i] + ones[entry.j], args.g[entry.at], next);
@@ -183,6 +186,7 @@ KERNEL(end_squaring, Arguments) {
 KERNEL(conserve_lines, Arguments) {
     Index n = args.n, line = thread_number(), item = line / n, k = line % n;
     if (item >= args.n_items || args.step >= args.conserved_squarings[item]) return;
+    if (args.marks[line] != CLOSED) return;
     bool is_row = args.states[item].lines == ROWS;
     conserve(args.g + item * n * n + (is_row ? k * n : k), is_row ? 1 : n, n, k, args.ones[line]);
 }
@@ -196,9 +200,16 @@ KERNEL(check_range, Arguments) {
         check.include(args.g[at]);
     });
     check = block.team.all(check, Merged{});
+    Drift drift;
+    Index n = args.n;
+    for (int k = block.team.rank(); state.lines != NO_LINES && k < n; k += block.team.size())
+        if (args.marks[blockIdx.x * n + k] == CLOSED) drift.include(args.g + block.start, n, n, k);
+    drift = block.team.all(drift, Merged{});
+    bool drifted = state.lines != NO_LINES &&
+                   drift.is_too_much(n, state.plan.squarings, state.scaling.is_triangular());
     if (threadIdx.x > 0) return;
     args.records[args.first_item + blockIdx.x] =
-        check.record(state.scaling, state.plan, state.lines, state.peak);
+        check.record(state.scaling, state.plan, state.lines, state.peak, drifted);
 }
 
 KERNEL(finish, Arguments) {
@@ -206,5 +217,5 @@ KERNEL(finish, Arguments) {
     if (entry.item >= args.n_items) return;
     auto [a, t, result] = args.walk[args.first_item + entry.item].operand;
     result(entry.i, entry.j) = args.states[entry.item].scaling.finished(
-        args.g[entry.at], entry.i, entry.j, a, args.balancing + entry.item * args.n);
+        args.g[entry.at], entry.i, entry.j, a, t, args.marks + entry.item * args.n);
 }

@@ -67,11 +67,14 @@ __device__ ComplexReal multiply_add(ComplexReal x, ComplexReal y, ComplexReal su
     return multiply_add(x.im, ComplexReal{-y.im, y.re}, multiply_add(x.re, y, sum));
 }
 
-// exp(t·x)
-__device__ Real exp_of_product(Real t, Real x) { return exp(t * x); }
-__device__ ComplexReal exp_of_product(ComplexReal t, ComplexReal x) {
-    // A real t is kept real, or its zero imaginary part would turn an infinite x into NaN.
-    ComplexReal z = t.im == 0 ? x * t.re : x * t;
+// A real or complex number, rounded from its parts.
+template <class Number> __device__ Number number(double re, double im) {
+    if constexpr (sizeof(Number) > sizeof(Real)) return {Real(re), Real(im)};
+    else return Real(re);
+}
+
+__device__ Real exponential(Real x) { return exp(x); }
+__device__ ComplexReal exponential(ComplexReal z) {
     if (z.im == 0) return {exp(z.re), z.im};
     // Two halves, because exp(re) can overflow while exp(re)·cos(im) does not.
     Real half = exp(z.re / 2);
