@@ -98,10 +98,7 @@ cdef inline void spread_over_lanes(const real* a, int n_scalars, Pack[real]* tar
     if n_scalars > 8:
         for k in range(w):
             matrices[k] = a + k * n_scalars
-        for k in range((n_scalars + w - 1) // w):
-            gather_square(
-                &matrices[0], k * w, min(w, n_scalars - k * w), w, <real*>(target + k * w), w, 0
-            )
+        gather_lanes(&matrices[0], n_scalars, 1, <real*>target)
         return
 
     # For 4 or 8 scalars, dealing them into two piles twice or three times needs fewer shuffles:
