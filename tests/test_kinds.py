@@ -18,7 +18,6 @@ import pyadept as ad
 from pyadept import linalg
 from pyadept.interop.import_hooks import after_import
 from tests.operations import OPERATIONS, several
-from tests.processes import run
 
 KINDS = {ad.Tensor: ad.asarray, torch.Tensor: torch.from_numpy, da.Array: da.from_array}
 
@@ -145,11 +144,6 @@ def test_a_hook_runs_once_its_module_is_imported(tmp_path, monkeypatch):
     after_import("awaited", seen.append)
     assert seen == [7, sys.modules.pop("awaited")]
     assert type(module.__loader__) is importlib.machinery.SourceFileLoader
-
-
-def test_an_old_pytorch_can_still_be_imported(tmp_path):
-    (tmp_path / "torch.py").write_text("__version__ = '2.2.2+cpu'")
-    run("import torch", PYTHONPATH=str(tmp_path))
 
 
 @pytest.mark.parametrize(("stored", "written"), [("f8", "f8"), (">f8", "f4"), ("f8", None)])

@@ -19,9 +19,6 @@ from tests.framework_cases import has_rule
 from tests.operations import OPERATIONS, rows_with, several
 from tests.oracles import error_in_roundoffs, exact_expm, random_stack
 
-# PyTorch's own forward mode warns about the way in which it loads its formulas.
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.* is deprecated")
-
 #: A function, and its operands' shapes: every row that has a derivative, and then special shapes.
 DIFFERENTIABLE = {
     name: (row.on_any_input, row.shapes([(2, 1), (2,)], m=3, n=2, k=1))

@@ -8,6 +8,7 @@ import torch
 from torch.autograd import forward_ad
 from torch.autograd.functional import hessian, jacobian
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.jit._trace import trace  # what torch.onnx.export(dynamo=False) records with
 from torch.testing import assert_close
 
 import pyadept as ad
@@ -258,8 +259,8 @@ def test_another_device_is_refused():
         ad.expm(torch.empty(2, 2, device="cuda"))
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
-@pytest.mark.parametrize("record", [torch.jit.trace, lambda function, a: make_fx(function)(a)])
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:`torch.jit.trace")
+@pytest.mark.parametrize("record", [trace, lambda function, a: make_fx(function)(a)])
 def test_tracers_record_the_call_and_not_its_result(rng, record):
     a, b = tensors(rng.standard_normal((2, 3, 3)))
     assert_close(record(lambda a: ad.expm(a), a)(b), ad.expm(b))

@@ -3,7 +3,6 @@
 Each is loaded only when its library is in use, so that importing pyadept stays cheap.
 """
 
-import re
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import Any
@@ -16,9 +15,6 @@ ADAPTERS["torch"] = "Tensor", "pyadept.interop.torch_tensors"
 ADAPTERS["jax"] = "Array", "pyadept.interop.jax_arrays"
 ADAPTERS["dask.array"] = "Array", "pyadept.interop.dask_arrays"
 
-#: The first PyTorch whose compiler takes a stand-in for a Python function.
-OLDEST_TORCH = (2, 6)
-
 
 def register_with_torch(functions: Iterable[Callable[..., Any]]) -> None:
     """Register our operators once PyTorch is imported, and these functions once its compiler is.
@@ -30,10 +26,8 @@ def register_with_torch(functions: Iterable[Callable[..., Any]]) -> None:
     def with_compiler(_: object) -> None:
         import_module("pyadept.interop.torch_compiler").keep_whole(functions)
 
-    def with_torch(torch: Any) -> None:
-        numbers = re.findall(r"\d+", str(getattr(torch, "__version__", "")))
-        if tuple(map(int, numbers[:2])) >= OLDEST_TORCH:  # any other must still be importable
-            import_module("pyadept.interop.torch_tensors")
-            after_import("torch._dynamo", with_compiler)
+    def with_torch(_: object) -> None:
+        import_module("pyadept.interop.torch_tensors")
+        after_import("torch._dynamo", with_compiler)
 
     after_import("torch", with_torch)

@@ -44,7 +44,7 @@ from pyadept.interop.torch_operators import (
 # PyTorch has no public way to do these things.
 _active_transforms = torch._C._functorch.get_interpreter_stack  # those of torch.func, or None
 _count_dispatch_modes = torch._C._len_torch_dispatch_stack  # its tracers are such modes
-_is_tracing = torch._C._is_tracing  # the public one takes four times as long
+_is_tracing = torch._C._is_tracing  # ONNX's old tracer; the public test is slower
 _is_vectorized = torch._C._functorch.is_legacy_batchedtensor
 _below_autograd = torch._C._AutoDispatchBelowAutograd
 _set_forward_mode = forward_ad._set_fwd_grad_enabled
