@@ -22,7 +22,6 @@ A = np.array([[4.0, 1.0], [2.0, 3.0]])
 TO_PYTORCH = [
     torch.tensor,
     torch.as_tensor,
-    torch.asarray,
     torch.from_dlpack,
     lambda x: torch.from_dlpack(x, copy=True),
     lambda x: torch.from_dlpack(x.__dlpack__()),
@@ -38,6 +37,12 @@ def test_pytorch_takes_every_view(take, shape, data):
     flips = data.draw(hnp.valid_tuple_axes(len(shape)))
     theirs = take(ad.flip(ad.asarray(array)[(*key, ...)], axis=flips))
     assert_array_equal(theirs.numpy(), np.flip(array[(*key, ...)], flips), strict=True)
+
+
+@pytest.mark.parametrize("dtype", [None, torch.float32])
+def test_pytorch_cannot_mistake_a_tensor_for_bytes(dtype):
+    with pytest.raises(RuntimeError, match="buffer"):
+        torch.asarray(ad.asarray(A), dtype=dtype)
 
 
 def test_only_a_view_that_runs_backwards_is_copied():

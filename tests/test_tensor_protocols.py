@@ -60,11 +60,13 @@ def test_products_reach_the_backend(cuda, function):
     np.testing.assert_allclose(result.tolist(), function(A, A[0]), rtol=1e-15)
 
 
-@pytest.mark.skipif(sys.version_info < (3, 12), reason="__buffer__ needs Python 3.12")
 def test_the_buffer_protocol_shares_memory():
     x = ad.zeros((2, 3))
     memoryview(x.T)[2, 1] = 5.0
     assert x[1, 2].item() == 5.0
+    assert np.frombuffer(memoryview(x))[-1] == 5.0
+    with pytest.raises(BufferError, match=r"memoryview\(x\)"):
+        np.frombuffer(x)
 
 
 def test_numpys_solve_on_tensors_is_ours(rng):

@@ -37,6 +37,9 @@ class Protocols(Handle):
         return np.asarray(self.impl.host_memory("NumPy").view(), dtype, copy=copy)
 
     def __buffer__(self, flags: int, /) -> memoryview:
+        # `torch.asarray` asks for bare bytes: it would flatten the tensor, and misread its type.
+        if not flags & inspect.BufferFlags.ND:
+            raise BufferError("A Tensor is not a row of bytes. Pass memoryview(x) for its memory.")
         return self.impl.host_memory("The buffer protocol").data
 
     def __dlpack__(
