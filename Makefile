@@ -102,7 +102,7 @@ clean:
 
 $(VENV)/created:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet "pip>=26.2"
 	touch $@
 
 # It builds with the environment's own Cython, so that COMPILE then finds nothing to do.

@@ -10,7 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 VERSION = sysconfig.get_python_version()
-ABI = VERSION.replace(".", "") + sys.abiflags  # such as 312, or 314t for a free-threaded Python
+ABI = VERSION.replace(".", "") + sys.abiflags  # such as 315, or 315t for a free-threaded Python
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ jobs:
       fail-fast: false
       matrix:
         system: [ubuntu-latest, ubuntu-24.04-arm, windows-latest, macos-latest, macos-15-intel]
-        python: ["3.11", "3.14"]
+        python: ["3.15"]
         include:
-          - {system: ubuntu-latest, python: "3.14t"}
+          - {system: ubuntu-latest, python: "3.15t"}
     runs-on: ${{ matrix.system }}
     timeout-minutes: 60
     steps:
@@ -36,7 +36,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - uses: mamba-org/setup-micromamba@v2
       - run: make wheels
       - uses: actions/upload-artifact@v4
@@ -56,7 +56,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.13"
+          python-version-file: .python-version
       - uses: actions/download-artifact@v5
         with:
           name: wheels

@@ -101,14 +101,13 @@ def counting_products() -> Iterator[list[int]]:
         if event == "call":
             if is_library(frame.f_globals.get("__name__")):
                 return None
-            frame.f_trace = watch  # from Python 3.13, this has to come first
+            frame.f_trace = watch  # this has to come first
             frame.f_trace_opcodes = True
         elif event == "opcode" and frame.f_lasti in _places_of_products(frame.f_code):
             lines.append(frame.f_lineno)
         return watch
 
     previous = sys.gettrace()
-    sys._getframe().f_trace_opcodes = True  # Python 3.12 reports none unless asked beforehand
     sys.settrace(watch)
     try:
         yield lines
