@@ -1,6 +1,5 @@
 """The helper threads. The caller works too, so a late helper delays nothing."""
 
-import time
 from queue import SimpleQueue
 from threading import Thread
 
@@ -18,7 +17,6 @@ class Helpers:
         self.scheduler = Scheduler()
         self._wake_ups: SimpleQueue[None] = SimpleQueue()
         self._n_threads = 0
-        self._next_try = self._pause = 0.0
 
     def wake(self, n_awake: int) -> bool:
         """Send one more thread to the scheduler, and say whether there was one to send.
@@ -31,17 +29,11 @@ class Helpers:
         return True
 
     def _start_thread(self) -> bool:
-        if time.monotonic() < self._next_try:
-            return False
         try:
             Thread(target=self.serve, name=f"pyadept_{self._n_threads}", daemon=True).start()
-        except RuntimeError:
-            # The system has no thread to give. Ask ever more rarely, since each refusal leaks a
-            # thread state in Python 3.11.
-            self._pause = 2 * self._pause or 0.001
-            self._next_try = time.monotonic() + self._pause
+        except RuntimeError:  # the system has no thread to give
             return False
-        self._n_threads, self._pause = self._n_threads + 1, 0.0
+        self._n_threads += 1
         return True
 
     def serve(self) -> None:
