@@ -23,6 +23,8 @@ from pyadept.check_cuda import TOLERANCE, error_in_eps, seconds_on_gpu
 CUPY_SAMPLE = 50
 #: How many results are compared with the CPU backend's.
 CHECKED = 100
+#: Drawing a whole operand would take longer than timing it, so a part is repeated this often.
+REPEATS = 16
 
 
 def gpu_peers() -> Iterator[Peer]:
@@ -55,6 +57,7 @@ def gpu_peers() -> Iterator[Peer]:
 def race(table: Table, peers: list[Peer], operation: str, *operands: np.ndarray) -> None:
     """Add a row for a function of `pyadept.linalg`, after checking some of its results."""
     function = getattr(ad.linalg, operation)
+    operands = tuple(np.tile(x, (REPEATS, 1, 1)) for x in operands)
     ours = [ad.asarray(x, device="cuda") for x in operands]
     result = function(*ours)
     expected = function(*(x[-CHECKED:] for x in operands))
@@ -78,7 +81,7 @@ def main() -> None:
     """Print every table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mib", type=float, default=128, help="the size of each operand")
-    nbytes = parser.parse_args().mib * 2**20
+    nbytes = parser.parse_args().mib * 2**20 / REPEATS
     peers = list(gpu_peers())
     if not peers:
         raise SystemExit("Install PyTorch, JAX or CuPy with CUDA support, to compare with.")

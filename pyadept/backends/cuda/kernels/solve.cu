@@ -36,7 +36,7 @@ struct System {
     __device__ Real largest_of_mine(int first, int stop) const {
         Real largest = 0;
         for (int i = first; i < stop; ++i)
-            largest = fmax(largest, is_nan(mine(i)) ? 2 * LARGEST_REAL : largest_part(mine(i)));
+            largest = fmax(largest, is_nan(mine(i)) ? -log2f(0) : largest_part(mine(i)));
         return largest;
     }
 
