@@ -22,6 +22,7 @@ from tests.processes import run
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning:torch",
     "ignore:bitcount",
+    "ignore:The .grad attribute",
     "ignore:.*get_attr",
     "ignore:Skipping serialization",
 )

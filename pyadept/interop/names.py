@@ -4,7 +4,7 @@ import inspect
 import itertools
 import json
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from importlib import import_module
 
@@ -65,6 +65,6 @@ def _candidates(value: object, arguments: Mapping[str, object]) -> Iterator[obje
         yield value
 
 
-def _is_factory(function: object) -> bool:
-    returned = getattr(function, "__annotations__", {}).get("return")
-    return returned is Operation and hasattr(function, "cache_info")
+def _is_factory(function: Callable[..., object]) -> bool:
+    is_cached = hasattr(function, "cache_info")
+    return is_cached and inspect.signature(function).return_annotation is Operation
