@@ -1,6 +1,6 @@
 """Heat maps of matrices, as SVG. Zero is transparent, and colour deepens with magnitude."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -10,7 +10,10 @@ from pyadept.drawing.markup import Markup, tag
 from pyadept.drawing.sketch import CELL_HEIGHT, cell_width_for, picture, text, text_width
 
 POSITIVE, NEGATIVE = sketch.ORANGE, sketch.BLUE
-NOT_FINITE = {"NaN": (sketch.PINK, np.isnan), "±∞": (sketch.GREEN, np.isinf)}
+NOT_FINITE: dict[str, tuple[str, Callable[[Array], Array]]] = {
+    "NaN": (sketch.PINK, np.isnan),
+    "±∞": (sketch.GREEN, np.isinf),
+}
 SHADES = 16
 DEEPEST = 0.75  # an opacity under which both black and white digits stay legible
 

@@ -90,10 +90,10 @@ def my_solve() -> Iterator[Trial]:
             "The first diagonal entry is tiny.",
             mistakes={hint: np.array([0.0, 1.0])},
         )
-    a = np.array([[1, 1, 1], [1, 1, 2], [1, 2, 2]])
+    whole = np.array([[1, 1, 1], [1, 1, 2], [1, 2, 2]])
     about = "The entries are integers, and the first step leaves a 0 on the diagonal."
-    yield Trial((a, np.array([1, 2, 2])), np.array([0.0, 0.0, 1.0]), about)
-    yield Trial((2 * a, np.array([1, 2, 2])), np.array([0.0, 0.0, 0.5]), about)
+    yield Trial((whole, np.array([1, 2, 2])), np.array([0.0, 0.0, 1.0]), about)
+    yield Trial((2 * whole, np.array([1, 2, 2])), np.array([0.0, 0.0, 0.5]), about)
     a, x = rng.standard_normal((6, 6)), rng.standard_normal((6, 3))
     yield Trial((a, a @ x[:, 0]), x[:, 0])
     yield Trial((a, a @ x), x, "Here b has three columns.")
