@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 WINDOWS_TARGETS = {"win-amd64": "x86_64-windows-gnu", "win-arm64": "aarch64-windows-gnu"}
+_ABI = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
 
 
 def build_module(
@@ -23,7 +24,7 @@ def build_module(
     `python` is the folder of a Python for that system, of the same version as the running one.
     """
     target = target or _this_windows()
-    compile_flags, link_flags = python_flags(target, Path(python))
+    headers, link_flags = _python_parts(target, Path(python))
     language = "cc" if source.suffix == ".c" else "c++"
 
     def zig(*arguments: str | Path) -> None:
@@ -35,7 +36,7 @@ def build_module(
     with TemporaryDirectory() as scratch:
         compiled, linked = Path(scratch, "module.o"), Path(scratch, output.name)
         # In one step, Zig would build its C++ library again for each instruction set.
-        zig(*compile_flags, "-DNDEBUG", *flags, "-c", source, "-o", compiled)
+        zig(f"-I{headers}", *system_flags(target), "-DNDEBUG", *flags, "-c", source, "-o", compiled)
         zig("-s", "-shared", compiled, *link_flags, "-o", linked)
         output.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(linked, output)
@@ -47,13 +48,18 @@ def _this_windows() -> str:
     return WINDOWS_TARGETS[name]
 
 
-def python_flags(target: str, python: Path) -> tuple[list[str], list[str]]:
-    """Return the flags that find Python's headers, and those that find its functions."""
+def system_flags(target: str) -> list[str]:
+    """Return the flags that any module for this system is compiled with."""
+    if "windows" not in target:
+        return ["-fPIC"]
+    # There pyconfig.h leaves these to us, and math.h hides M_LN2.
+    return ["-DMS_WIN64", "-D_USE_MATH_DEFINES", *(["-DPy_GIL_DISABLED=1"] if _ABI else [])]
+
+
+def _python_parts(target: str, python: Path) -> tuple[Path, list[str]]:
+    """Return the folder of Python's headers, and the linker's flags that find its functions."""
     major, minor = sys.version_info[:2]
-    abi = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
-    if "windows" in target:  # where pyconfig.h leaves these to us, and math.h hides M_LN2
-        macros = ["-DMS_WIN64", "-D_USE_MATH_DEFINES", *(["-DPy_GIL_DISABLED=1"] if abi else [])]
-        library = python / "libs" / f"python{major}{minor}{abi}.lib"
-        return [f"-I{python / 'include'}", *macros], [str(library)]
-    headers = python / "include" / f"python{major}.{minor}{abi}"
-    return [f"-I{headers}", "-fPIC"], ["-undefined", "dynamic_lookup"] if "macos" in target else []
+    if "windows" in target:
+        return python / "include", [str(python / "libs" / f"python{major}{minor}{_ABI}.lib")]
+    headers = python / "include" / f"python{major}.{minor}{_ABI}"
+    return headers, ["-undefined", "dynamic_lookup"] if "macos" in target else []

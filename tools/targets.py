@@ -37,14 +37,18 @@ class Target:
             raise SystemExit(f"There is no {pattern}. Run `make wheels`.")
         return max(wheels, key=lambda wheel: wheel.stat().st_mtime)
 
-    def python(self) -> Path:
-        """Return the folder of conda-forge's Python for this system, in the running version."""
-        prefix = self.folder / "python"
+    def python(self, *, any_version: bool = False) -> Path:
+        """Return the folder of conda-forge's Python for this system.
+
+        It has the running version, or with `any_version` the newest that conda-forge has.
+        """
+        prefix = self.folder / ("newest-python" if any_version else "python")
         if not (prefix / "conda-meta/history").exists():
             builds = "python-freethreading" if "t" in sys.abiflags else "python"
+            wanted = builds if any_version else f"{builds}={VERSION}"
             run(
                 ["micromamba", "create", "--quiet", "--yes", "--prefix", prefix],
-                ["--channel", "conda-forge", "--platform", self.conda, f"{builds}={VERSION}"],
+                ["--channel", "conda-forge", "--platform", self.conda, wanted],
                 CONDA_OVERRIDE_OSX="14.0",
                 CONDA_OVERRIDE_GLIBC="2.28",
             )
