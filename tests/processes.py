@@ -25,5 +25,5 @@ def run(script, check=True, **environment):
         encoding="utf-8",
         timeout=300,
     )
-    assert not check or (done.returncode, done.stderr) == (0, "")
+    assert not check or (done.returncode, done.stderr) == (0, ""), done.stderr
     return done.stdout.strip() if check else done.stderr
