@@ -58,9 +58,13 @@ def _constant(x: object) -> Value:
 
 def _sharded_alike(arrays: list[Value]) -> list[Value]:
     """Give the operands' types one sharding, so that gradients go back to the right devices."""
-    if jax.sharding.get_abstract_mesh().manual_axes:
-        # Inside shard_map, this marks all of them as differing between devices if any does.
-        arrays = jax.lax.optimization_barrier(arrays)
+    # Inside shard_map, mark all of them as differing along each mesh axis on which any does.
+    varying = [jax.typeof(x).manual_axis_type.varying for x in arrays]
+    in_any = frozenset().union(*varying)
+    arrays = [
+        jax.lax.pcast(x, tuple(in_any - own), to="varying")
+        for x, own in zip(arrays, varying, strict=True)
+    ]
     return [
         jax.sharding.reshard(x, unsplit(jax.typeof(x))) if any(jax.typeof(x).sharding.spec) else x
         for x in arrays
