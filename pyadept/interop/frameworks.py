@@ -1,7 +1,7 @@
 """What the adapters for PyTorch and JAX share: above all, the axes for vectors and for vmap."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from pyadept.core.derivative import Value
 from pyadept.core.errors import ShapeError
@@ -9,8 +9,8 @@ from pyadept.core.operation import Operation, Plan
 from pyadept.core.properties import Device, TensorProperties
 
 #: Runs one operation on a framework's arrays, and returns all of its results.
-Run: TypeAlias = Callable[..., Sequence[Value]]
-Describe: TypeAlias = Callable[[Value], TensorProperties]
+type Run = Callable[..., Sequence[Value]]
+type Describe = Callable[[Value], TensorProperties]
 
 
 def several(results: Value) -> tuple[Value, ...]:

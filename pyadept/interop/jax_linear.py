@@ -6,7 +6,7 @@ a kernel. So the whole forward derivative is one step, and the reverse one is it
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 from jax.extend.core import Primitive
@@ -16,7 +16,7 @@ from pyadept.core.derivative import Value
 from pyadept.interop.jax_primitive import unsplit
 
 #: Takes the arrays that define the map and those that it acts on, and returns a list of arrays.
-Map: TypeAlias = Callable[[Sequence[Value], Sequence[Value]], list[Value]]
+type Map = Callable[[Sequence[Value], Sequence[Value]], list[Value]]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Making tensors. Each is filled on the host, and then moved to the device asked for."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,7 +16,7 @@ from pyadept.ops.numpy_bridge import (
 )
 from pyadept.tensor import Tensor, unwrap, wrap
 
-ShapeLike: TypeAlias = int | tuple[int, ...]
+type ShapeLike = int | tuple[int, ...]
 
 
 def asarray(

@@ -1,7 +1,7 @@
 """The element types, which are NumPy's dtypes, and functions to cast and inspect them."""
 
 import builtins
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -11,7 +11,7 @@ from pyadept.dispatch.conversion import convert
 from pyadept.ops.numpy_bridge import device_tensor
 from pyadept.tensor import Tensor, wrap
 
-Kind: TypeAlias = DType | str | tuple[DType | str, ...]
+type Kind = DType | str | tuple[DType | str, ...]
 
 bool = np.dtype(np.bool)
 int8 = np.dtype(np.int8)

@@ -1,7 +1,7 @@
 """Elementwise functions. Most are generated from the NumPy ufunc of the same name."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -21,8 +21,6 @@ class Binary(Protocol):
 
     def __call__(self, x1: TensorLike, x2: TensorLike, /) -> Tensor: ...
 
-
-Function = TypeVar("Function", bound=Callable[..., Tensor])
 
 _UNARY_DOC = """Return {meaning}, for each element of `x`.
 
@@ -68,7 +66,7 @@ def _binary(name: str, meaning: str) -> Binary:
     return _named(function, name, _BINARY_DOC.format(meaning=meaning, ufunc=ufunc.__name__))
 
 
-def _named(function: Function, name: str, doc: str) -> Function:
+def _named[Function: Callable[..., Tensor]](function: Function, name: str, doc: str) -> Function:
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
     return function

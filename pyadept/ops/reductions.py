@@ -4,15 +4,13 @@ A reduction works over the axes in `axis`, or over all of them if that is None. 
 result, unless `keepdims` keeps them with size 1 so that it broadcasts against the operand.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import DTypeLike
 
 from pyadept.ops.numpy_bridge import on_host, with_numpy
 from pyadept.tensor import Tensor
 
-Axes: TypeAlias = int | tuple[int, ...] | None
+type Axes = int | tuple[int, ...] | None
 
 
 def sum(

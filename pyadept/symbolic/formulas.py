@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy
 from sympy.codegen.cfunctions import log2
@@ -11,7 +11,7 @@ from sympy.utilities.lambdify import implemented_function
 
 from pyadept.symbolic.rules import RULES, Plain
 
-Expr: TypeAlias = Any  # SymPy has no type annotations
+type Expr = Any  # SymPy has no type annotations
 
 
 class Iverson(sympy.Function):  # type: ignore[misc]

@@ -3,12 +3,12 @@
 Python's own ``max`` compares its arguments, and ``math.sqrt`` asks for a float: both would guard.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from pyadept.symbolic.rules import RULES
 from pyadept.symbolic.scalars import SymScalar, apply
 
-Number: TypeAlias = float | SymScalar
+type Number = float | SymScalar
 
 
 def _call(rule: str, *operands: Number) -> Any:

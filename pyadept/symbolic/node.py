@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from pyadept.symbolic.rules import RULES, Plain
 from pyadept.symbolic.spelling import as_latex, exact_text, number_text, spell
-
-T = TypeVar("T")
 
 #: Up to this many of a node's symbols are kept on it. More would fill memory in a long sum.
 _FEW_SYMBOLS = 16
@@ -82,13 +80,13 @@ class SymNode:
             else:
                 yield node
 
-    def fold(self, step: Callable[..., T], done: dict["SymNode", T]) -> T:
+    def fold[T](self, step: Callable[..., T], done: dict["SymNode", T]) -> T:
         """Return ``step(node, *results for its operands)``, and keep each result in `done`."""
         for node in self._walk(done.__contains__):
             done[node] = step(node, *(done[x] for x in node.operands))
         return done[self]
 
-    def derive(self, step: Callable[..., T]) -> T:
+    def derive[T](self, step: Callable[..., T]) -> T:
         """Like `fold`, but cache each result on its node, so that it is computed only once."""
         for node in self._walk(lambda node: step in node._derived):
             node._derived[step] = step(node, *(x._derived[step] for x in node.operands))

@@ -3,9 +3,9 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
-Plain: TypeAlias = bool | int | float
+type Plain = bool | int | float
 
 
 def _real_power(base: float, exponent: float) -> float:

@@ -1,6 +1,6 @@
 """Handle, the base class of Tensor, and the functions that wrap and unwrap one."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy import asarray, ndarray, number
 
@@ -21,17 +21,14 @@ class Handle:
     impl: DeviceTensor
 
 
-H = TypeVar("H", bound=Handle)
-
-
-def handle_to(kind: type[H], impl: DeviceTensor) -> H:
+def handle_to[H: Handle](kind: type[H], impl: DeviceTensor) -> H:
     """Wrap a DeviceTensor, bypassing the constructor, whose overhead shows on small tensors."""
     handle = allocate(kind)
     handle.impl = impl
     return handle
 
 
-def handle_to_array(kind: type[H], result: object) -> H:
+def handle_to_array[H: Handle](kind: type[H], result: object) -> H:
     """Wrap an ndarray or a NumPy scalar as a CPU tensor, with no checks."""
     impl = allocate(CpuTensor)
     impl.array = asarray(result)

@@ -1,7 +1,7 @@
 """Tensor's operators. Each family is stated once, and each operator names its ufunc."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -9,16 +9,16 @@ from pyadept.core.dtypes import Array
 from pyadept.definitions.product import MATMUL
 from pyadept.dispatch.call import call
 from pyadept.dispatch.operands import is_sequence, refuse_foreign
-from pyadept.tensor.handle import H, Handle
+from pyadept.tensor.handle import Handle
 from pyadept.tensor.ufuncs import apply_binary, apply_in_place, apply_matmul, apply_unary
 
-TensorLike: TypeAlias = Handle | Array | np.generic | complex | Sequence[Any]
+type TensorLike = Handle | Array | np.generic | complex | Sequence[Any]
 
 
 class Operator(Protocol):
     """How a method for a binary operator looks to a type checker."""
 
-    def __get__(self, instance: H, owner: type, /) -> Callable[[TensorLike], H]: ...
+    def __get__[H: Handle](self, instance: H, owner: type, /) -> Callable[[TensorLike], H]: ...
 
 
 _OPERAND_TYPES = (Handle, int, float, complex, np.ndarray, np.generic)
@@ -32,7 +32,7 @@ def _is_operand(value: object) -> bool:
     return False
 
 
-def _unary(name: str) -> Callable[[H], H]:
+def _unary[H: Handle](name: str) -> Callable[[H], H]:
     ufunc = getattr(np, name)
 
     def operator(self: H) -> H:
@@ -44,7 +44,7 @@ def _unary(name: str) -> Callable[[H], H]:
 def _binary(name: str, *, reflected: bool = False) -> Operator:
     ufunc = getattr(np, name)
 
-    def operator(self: H, other: TensorLike) -> Any:
+    def operator(self: Handle, other: TensorLike) -> Any:
         if not _is_operand(other):
             return NotImplemented
         if reflected:
@@ -57,7 +57,7 @@ def _binary(name: str, *, reflected: bool = False) -> Operator:
 def _in_place(name: str) -> Operator:
     ufunc = getattr(np, name)
 
-    def operator(self: H, other: TensorLike) -> Any:
+    def operator(self: Handle, other: TensorLike) -> Any:
         if not _is_operand(other):
             return NotImplemented
         apply_in_place(ufunc, self, other)

@@ -9,10 +9,10 @@ import numpy as np
 from pyadept.definitions.product import MATMUL
 from pyadept.dispatch.call import call
 from pyadept.dispatch.elementwise import elementwise
-from pyadept.tensor.handle import H, Handle, handle_to, handle_to_array, plain, unwrap
+from pyadept.tensor.handle import Handle, handle_to, handle_to_array, plain, unwrap
 
 
-def apply_unary(kind: type[H], ufunc: np.ufunc, x: object) -> H:
+def apply_unary[H: Handle](kind: type[H], ufunc: np.ufunc, x: object) -> H:
     """Return ``ufunc(x)``."""
     array = plain(x)
     if array is not None:
@@ -20,7 +20,7 @@ def apply_unary(kind: type[H], ufunc: np.ufunc, x: object) -> H:
     return handle_to(kind, elementwise(ufunc.__name__, [unwrap(x)]))
 
 
-def apply_binary(kind: type[H], ufunc: np.ufunc, x1: object, x2: object) -> H:
+def apply_binary[H: Handle](kind: type[H], ufunc: np.ufunc, x1: object, x2: object) -> H:
     """Return ``ufunc(x1, x2)``."""
     a, b = plain(x1), plain(x2)
     if a is not None and b is not None:
@@ -31,7 +31,7 @@ def apply_binary(kind: type[H], ufunc: np.ufunc, x1: object, x2: object) -> H:
     return handle_to(kind, elementwise(ufunc.__name__, [unwrap(x1), unwrap(x2)]))
 
 
-def apply_matmul(kind: type[H], x1: object, x2: object) -> H:
+def apply_matmul[H: Handle](kind: type[H], x1: object, x2: object) -> H:
     """Return ``x1 @ x2``, from the library's own kernels."""
     product = call(MATMUL, (x1, x2))
     return product if type(product) is kind else handle_to(kind, product.impl)
