@@ -49,6 +49,7 @@ def windows_python() -> Callable[..., None]:
     )
     wine(["winecfg", "-v", "win10"])
     (python / "DLLs/_wmi.pyd").unlink(missing_ok=True)  # the same, for `platform`
+    (python / "Lib/sitecustomize.py").write_text("import _winapi; del _winapi.CopyFile2")  # shutil
     wine([python / "python.exe", "-m", "ensurepip"])
     return partial(wine, [python / "python.exe"])
 
