@@ -60,6 +60,7 @@ CASES = [
     *(Case("expm", n, linalg.expm, _mixed_norms) for n in (2, 4, 6, 16, 32, 70)),
     *(Case("expm, rates", n, linalg.expm, _rate_matrices) for n in (6, 70)),
     Case("expm, overflow", 6, linalg.expm, _one_overflow),
+    Case("expm_adjoint", 3, linalg.expm_adjoint, lambda a, b: [a, b]),
     *(Case("solve", n, linalg.solve, _well_conditioned) for n in (4, 32)),
 ]
 

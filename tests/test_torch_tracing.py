@@ -254,9 +254,16 @@ def test_errors_reach_the_caller():
         solve(torch.ones(2, 3))
 
 
-def test_another_device_is_refused():
-    with torch._subclasses.FakeTensorMode(), pytest.raises(TypeError, match="is on cuda"):
-        ad.expm(torch.empty(2, 2, device="cuda"))
+def test_only_the_first_gpu_is_taken_and_only_by_its_kernels():
+    with torch._subclasses.FakeTensorMode():
+        first, second = (torch.empty(2, 2, device=name) for name in ("cuda:0", "cuda:1"))
+        assert ad.expm(first).device == first.device
+        with pytest.raises(TypeError, match="is on cuda:1"):
+            ad.expm(second)
+        with pytest.raises(ValueError, match="different devices, cpu and cuda:0"):
+            ad.matmul(first, torch.empty(2, 2))
+        with pytest.raises(NotImplementedError, match=r"logm has no CUDA kernel.* x.cpu\(\)"):
+            linalg.logm(first)
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:`torch.jit.trace")

@@ -138,10 +138,18 @@ EXPM = {
     for method in METHODS
 }
 EXPM_FRECHET = Operation(
-    "expm_frechet", plan_expm_frechet, exponential.prepare_expm_frechet, derivative=FrechetRule
+    "expm_frechet",
+    plan_expm_frechet,
+    exponential.prepare_expm_frechet,
+    derivative=FrechetRule,
+    on_cuda="pyadept.backends.cuda.derivative:expm_frechet",
 )
 EXPM_ADJOINT = Operation(
-    "expm_adjoint", plan_expm_adjoint, exponential.prepare_expm_adjoint, derivative=AdjointRule
+    "expm_adjoint",
+    plan_expm_adjoint,
+    exponential.prepare_expm_adjoint,
+    derivative=AdjointRule,
+    on_cuda="pyadept.backends.cuda.derivative:expm_adjoint",
 )
 
 

@@ -1,5 +1,6 @@
 """Runs an Operation on the memory of PyTorch's CPU tensors, with no copy and no gradient."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -22,23 +23,38 @@ TORCH_TYPES = {
 }
 NUMPY_TYPES = {dtype: np.dtype(numpy_type.name) for numpy_type, dtype in TORCH_TYPES.items()}
 
+_CPU, _GPU = torch.device("cpu"), torch.device("cuda", 0)
+
 #: Returns operands as ndarrays, or None unless each tensor is a plain and dense one in memory.
 arrays_in = partial(views_of, (Tensor, torch.nn.Parameter), NUMPY_TYPES, host_array)
 
 
 def properties_of(x: Tensor) -> TensorProperties:
     """Describe a tensor to a planner, or raise a TypeError if the kernels could not read it."""
-    if not (x.is_cpu or x.is_meta):
-        raise TypeError(
-            f"pyadept takes PyTorch tensors on the CPU, but this one is on {x.device}. "
-            "Move it with x.cpu()."
-        )
     if x.layout != torch.strided or x.is_nested or x.dtype not in NUMPY_TYPES:
         raise TypeError(
             f"pyadept cannot read this PyTorch tensor ({x.dtype}, {x.layout}). It takes dense "
             "tensors of the types that NumPy has: convert with x.to_dense() or x.float()."
         )
     return TensorProperties(x.shape, Device.CPU, NUMPY_TYPES[x.dtype])
+
+
+def check_devices(operation: Operation, tensors: Sequence[Tensor]) -> None:
+    """Raise unless the tensors are on one device, and the operation can run there."""
+    devices = {x.device for x in tensors if not x.is_meta}
+    if len(devices) > 1:
+        names = " and ".join(sorted(map(str, devices)))
+        raise ValueError(f"The tensors are on different devices, {names}. Move them to one.")
+    for device in devices - {_CPU}:
+        if device != _GPU:
+            raise TypeError(
+                f"pyadept takes PyTorch tensors on the CPU or on {_GPU}, but this one is on "
+                f"{device}. Move it with x.cpu(), or choose the GPU with CUDA_VISIBLE_DEVICES."
+            )
+        if operation.on_cuda is None:
+            raise NotImplementedError(
+                f"{operation.name} has no CUDA kernel. Move the operands with x.cpu()."
+            )
 
 
 def compute(operation: Operation, arrays: tuple[Array, ...]) -> Any:

@@ -14,12 +14,19 @@ from pyadept.core.operation import Operation
 from pyadept.dispatch.operands import host_array
 from pyadept.interop.frameworks import one_or_several, several
 from pyadept.interop.names import name_of, operation_named
-from pyadept.interop.torch_memory import NUMPY_TYPES, TORCH_TYPES, compute, properties_of
+from pyadept.interop.torch_memory import (
+    NUMPY_TYPES,
+    TORCH_TYPES,
+    check_devices,
+    compute,
+    properties_of,
+)
 from pyadept_ext.views import view_of
 
 LIBRARY = torch.library.Library("pyadept", "DEF")
 LIBRARY.define(
-    "call(str operation, Tensor[] operands) -> Tensor[]", tags=[torch.Tag.pt2_compliant_tag]
+    "call(str operation, Tensor[] operands) -> Tensor[]",
+    tags=[torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe],
 )
 CALL = torch.ops.pyadept.call.default
 
@@ -27,24 +34,32 @@ CALL = torch.ops.pyadept.call.default
 def call_operator(operation: Operation, operands: Sequence[object]) -> Any:
     """Run an operation through PyTorch's dispatcher, which shows it to whatever is tracing."""
     tensors = as_tensors(operands)
+    check_devices(operation, tensors)  # these refuse with better advice than the dispatcher's
     for x in tensors:
-        properties_of(x)  # refuses with better advice than the dispatcher's
+        properties_of(x)
     return one_or_several(CALL(name_of(operation), tensors))
 
 
 def as_tensors(operands: Sequence[object]) -> list[Tensor]:
-    """Copy array-likes to tensors, so that a later change cannot spoil the backward pass."""
-    return [x if isinstance(x, Tensor) else _constant(x, operands) for x in operands]
+    """Copy array-likes to tensors, so that a later change cannot spoil the backward pass.
+
+    They go to the tensors' device. So does one number on the CPU, as in PyTorch's own functions.
+    """
+    others = [x.device for x in operands if isinstance(x, Tensor) and not x.is_cpu]
+    tensors = [x if isinstance(x, Tensor) else _constant(x) for x in operands]
+    if not others:
+        return tensors
+    return [
+        x.to(others[0]) if x is not given or (x.is_cpu and x.ndim == 0) else x
+        for x, given in zip(tensors, operands, strict=True)
+    ]
 
 
-def _constant(x: object, operands: Sequence[object]) -> Tensor:
-    is_meta = any(isinstance(other, Tensor) and other.is_meta for other in operands)
-    device = "meta" if is_meta else "cpu"
+def _constant(x: object) -> Tensor:
     if isinstance(x, torch.SymFloat | torch.SymInt):  # a number that torch.compile lets vary
-        return torch.ones((), dtype=torch.float64, device=device) * x
+        return torch.ones((), dtype=torch.float64, device="cpu") * x
     array = host_array(x)
-    tensor = torch.from_numpy(array.astype(promoted(array.dtype), order="C"))
-    return tensor.to(device) if is_meta else tensor
+    return torch.from_numpy(array.astype(promoted(array.dtype), order="C"))
 
 
 def operator_results(name: str, arrays: tuple[Array, ...]) -> list[Tensor]:
@@ -58,6 +73,12 @@ def _on_cpu(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     return operator_results(name, tuple([view_of(x, NUMPY_TYPES) for x in tensors]))
 
 
+def _on_cuda(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
+    from pyadept.interop.torch_cuda import compute_in_order  # which needs a CUDA extra
+
+    return compute_in_order(operation_named(name), tensors)
+
+
 def _shapes_only(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
     """Return results without values, for meta and fake tensors. Sizes may be symbolic."""
     plan = operation_named(name).plan([properties_of(x) for x in tensors])
@@ -66,6 +87,7 @@ def _shapes_only(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
 
 
 LIBRARY.impl(CALL, _on_cpu, "CPU")
+LIBRARY.impl(CALL, _on_cuda, "CUDA")
 torch.library.register_fake(CALL, _shapes_only, lib=LIBRARY)
 
 
@@ -87,7 +109,7 @@ def item_by_item(
     function: Callable[..., Sequence[Tensor | None]], tensors: Sequence[Tensor]
 ) -> tuple[Tensor | None, ...]:
     """Apply a function to each item of such batches, and return batches of its results."""
-    filler = torch.zeros(())
+    filler = torch.zeros((), device=tensors[0].device)
     is_given: list[bool] = []
 
     def job(*items: Tensor) -> tuple[Tensor, ...]:

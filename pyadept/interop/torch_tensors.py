@@ -1,10 +1,11 @@
-"""Runs an Operation on PyTorch's CPU tensors, as one node of its autograd graph.
+"""Runs an Operation on PyTorch's tensors, as one node of its autograd graph.
 
-Ordinary tensors go straight to their memory. Whatever PyTorch is tracing goes through an operator,
-which is always right, but takes longer than a small batch does.
+Ordinary CPU tensors go straight to their memory. CUDA tensors, and whatever PyTorch is tracing, go
+through an operator, which is always right, but takes longer than a small batch does.
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import array_api_compat.torch as xp
@@ -28,6 +29,7 @@ from pyadept.interop.torch_memory import (
     NUMPY_TYPES,
     TORCH_TYPES,
     arrays_in,
+    check_devices,
     compute,
     compute_into,
     properties_of,
@@ -106,6 +108,7 @@ def _apply(node: Any, operation: Operation, tensors: Sequence[Tensor]) -> Any:
 
 
 def _apply_without_rule(node: Any, operation: Operation, tensors: Sequence[Tensor]) -> Any:
+    check_devices(operation, tensors)
     plan = operation.plan([properties_of(x) for x in tensors])
     transforms = {transform.key().name for transform in _active_transforms() or ()}
     # An outer transform's gradient does not show on the tensors, so any but vmap may need one.
@@ -128,6 +131,7 @@ def _call_into(operation: Operation, operands: Sequence[object], out: Any) -> ob
         compute_into(operation, arrays[:-1], out)
     else:
         tensors, target = as_tensors(operands), torch.as_tensor(out)
+        check_devices(operation, [*tensors, target])
         operation.plan([properties_of(x) for x in tensors], properties_of(target))
         target.copy_(call_operator(operation, tensors))
     return out
@@ -151,6 +155,11 @@ def _rule(operation: Operation, saved: Sequence[Tensor], result_types: Sequence[
     return operation.derivative(_PYTORCH, operation, saved, result_types)
 
 
+def _constants_beside(x: Tensor) -> Any:
+    """Return a context in which a rule's new tensors are made on the device of this one."""
+    return nullcontext() if x.is_cpu else x.device
+
+
 class Node(torch.autograd.Function):  # type: ignore[misc]
     """One operation in the graph. Its Rule calls operations again, which gives every order."""
 
@@ -164,10 +173,7 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
             return None, *item_by_item(lambda *g: Node.backward(ctx, *g)[1:], cotangents)
         operation, input_types, result_types = ctx.call
         rule = _rule(operation, ctx.saved_tensors, result_types)
-        if cotangents[0].is_meta:
-            with torch.device("meta"):  # for the constants that a rule makes
-                gradients = [*rule.gradients(ctx.needs_input_grad[1:], *cotangents)]
-        else:
+        with _constants_beside(cotangents[0]):
             gradients = [*rule.gradients(ctx.needs_input_grad[1:], *cotangents)]
         # PyTorch sums over broadcast axes and casts by itself, but not from complex to real.
         for k, g in enumerate(gradients):
@@ -181,7 +187,7 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
         if not any(dtype.is_floating_point or dtype.is_complex for dtype in result_types):
             return (None,) * len(result_types)
         # PyTorch turns forward mode off in here, which would make jvp of jvp silently zero.
-        with _set_forward_mode(True):
+        with _set_forward_mode(True), _constants_beside(ctx.saved_tensors[0]):
             primals = [forward_ad.unpack_dual(x, level=0).primal for x in ctx.saved_tensors]
             changes = [
                 torch.zeros(shape, dtype=dtype) if dx is None else dx  # integers have none

@@ -12,6 +12,8 @@ import pytest
 ON_HARDWARE = os.environ.get("PYADEPT_TEST_GPU") == "1"
 CUDA_ID = "gpu" if ON_HARDWARE else "stand_in"
 
+needs_hardware = pytest.mark.skipif(not ON_HARDWARE, reason="the other library needs a real GPU")
+
 
 @pytest.fixture(scope="session")
 def empty_compile_cache(tmp_path_factory):

@@ -11,10 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyadept as ad
-from tests.cuda.fixtures import ON_HARDWARE
+from tests.cuda.fixtures import needs_hardware
 from tests.oracles import DTYPES, random_stack
-
-needs_hardware = pytest.mark.skipif(not ON_HARDWARE, reason="the other library needs a real GPU")
 
 
 def by_dlpack(x):

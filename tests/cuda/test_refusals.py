@@ -37,7 +37,7 @@ def test_other_functions_say_how_to_reach_the_cpu(cuda, work):
         work(ad.asarray(np.eye(2), device=cuda))
 
 
-@pytest.mark.parametrize("name", ["expm_frechet", "solve_triangular", "lstsq"])
+@pytest.mark.parametrize("name", ["solve_triangular", "lstsq"])
 def test_matrix_functions_that_have_no_kernel(cuda, name):
     x = ad.asarray(np.eye(2), device=cuda)
     with pytest.raises(NotImplementedError, match=f"{name} has no CUDA kernel"):

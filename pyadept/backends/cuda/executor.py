@@ -13,6 +13,7 @@ from pyadept.core.dtypes import DType
 from pyadept.core.ladders import Method
 from pyadept.core.operation import Operation, Plan
 from pyadept.core.properties import Device, TensorProperties
+from pyadept.core.shape import Shape
 
 
 def expm(*stacks: DeviceArray, method: Method) -> None:
@@ -23,31 +24,33 @@ def expm(*stacks: DeviceArray, method: Method) -> None:
 
 
 def compute_on_device(
-    operation: Operation, inputs: Sequence[DeviceArray], out: DeviceArray | None = None
-) -> DeviceArray:
-    """Queue an operation, and return the array that will hold its result."""
+    operation: Operation,
+    inputs: Sequence[DeviceArray],
+    out: DeviceArray | None = None,
+    allocate: Callable[[Shape, DType], DeviceArray] = DeviceArray.empty,
+) -> list[DeviceArray]:
+    """Queue an operation, and return the arrays that will hold its results."""
     plan, kernel = _plan(
         operation, tuple(map(_properties, inputs)), None if out is None else _properties(out)
     )
-    (wanted,) = plan.results
     if out is not None:
         out.check_writable()
     # The kernels read and write one type, and may read an input after writing part of the result.
-    if out is None or out.dtype != wanted.dtype or any(map(out.may_overlap, inputs)):
-        result = DeviceArray.empty(wanted.shape, wanted.dtype)
+    if out is None or out.dtype != plan.results[0].dtype or any(map(out.may_overlap, inputs)):
+        results = [allocate(wanted.shape, wanted.dtype) for wanted in plan.results]
     else:
-        result = out
+        results = [out]
 
-    if wanted.shape.numel or plan.checks_values:
+    if plan.checks_values or any(result.shape.numel for result in results):
         stacks = [
             _as_type(x, stack.dtype).with_unit_axes(stack.stacked)
-            for x, stack in zip(inputs, plan.inputs, strict=True)
+            for x, stack in zip([*inputs, *results], plan.inputs + plan.results, strict=True)
         ]
-        kernel(*stacks, result.with_unit_axes(wanted.stacked), **operation.options)
-    if out is None or result is out:
-        return result
-    assign(out, result)
-    return out
+        kernel(*stacks, **operation.options)
+    if out is None or results[0] is out:
+        return results
+    assign(out, results[0])
+    return [out]
 
 
 @lru_cache(maxsize=256)

@@ -72,4 +72,5 @@ class CudaTensor(DeviceTensor):
         cls, operation: Operation, inputs: Sequence[Self], out: Self | None = None
     ) -> tuple[Self, ...]:
         arrays = [operand.array for operand in inputs]
-        return (cls(compute_on_device(operation, arrays, None if out is None else out.array)),)
+        results = compute_on_device(operation, arrays, None if out is None else out.array)
+        return tuple(map(cls, results))
