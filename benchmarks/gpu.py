@@ -6,9 +6,10 @@ For a report that needs no checkout and no peer, run python -m pyadept.check_cud
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -77,6 +78,22 @@ def race(table: Table, peers: list[Peer], operation: str, *operands: np.ndarray)
     table.add(describe(*operands), row, f"{traffic / 1e9:.0f} GB/s")
 
 
+def race_gradient(table: Table, sample: np.ndarray) -> None:
+    """Add a row for the exponential of a PyTorch tensor, with its gradient."""
+    import torch
+
+    def gradient(expm: Callable[..., Any]) -> Any:
+        return torch.autograd.grad(expm(a), a, weights)[0]
+
+    a = torch.as_tensor(sample, device="cuda").repeat(REPEATS, 1, 1).requires_grad_()
+    weights, functions = torch.randn_like(a), (ad.expm, torch.linalg.matrix_exp)
+    ours, theirs = (gradient(f)[-CHECKED:].numpy(force=True) for f in functions)
+    if not error_in_eps(ours, theirs) <= TOLERANCE:
+        raise RuntimeError(f"The gradients disagree on {describe(a)}.")
+    seconds, peer_seconds = (seconds_on_gpu(gradient, [f]) for f in functions)
+    table.add(describe(a.numpy(force=True)), Result(seconds, "PyTorch", peer_seconds))
+
+
 def main() -> None:
     """Print every table."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -113,6 +130,11 @@ def main() -> None:
     for count, n, dtype in stacks([4, 32]):
         a = gaussian((count, n, n), dtype) + 2 * n * np.eye(n, dtype=dtype)
         race(table, peers, "solve", a, gaussian((count, n, 1), dtype))
+
+    if any(peer.name == "PyTorch" for peer in peers):
+        table = Table("expm and its gradient on PyTorch tensors")
+        for count, n, dtype in stacks([2, 4, 8, 16]):
+            race_gradient(table, mixed_norms(max(1, count // 4), n, dtype))
     print_summary()
 
 
