@@ -42,9 +42,9 @@ def test_a_large_exponential_waits_once(stand_in, rng):
 
 
 def test_only_a_large_norm_pays_to_look_for_cancellation(stand_in):
-    shift = ad.asarray(np.roll(np.eye(33, dtype=complex), 1, axis=0), device="cuda")
+    even = ad.asarray(np.full((33, 33), 1j / 33), device="cuda")  # no entry crowds out the rest
     half, below, above = (
-        cost_of(stand_in, lambda a=shift * (share * HUMP_NORM): ad.expm(a))[0]
+        cost_of(stand_in, lambda a=even * (share * HUMP_NORM): ad.expm(a))[0]
         for share in (0.495, 0.99, 1.01)
     )
     assert below - half == 3  # one more squaring: a product, and a stage on each side of it

@@ -42,12 +42,17 @@ __device__ int mark_rows(Team team, bool wanted, Matrix a, int n, int* marks) {
     });
     for (int steps = 0; team.any_in_block(has_changed); ++steps) {
         has_changed = false;
-        for_my_rows([&](int k) {
 #pragma unroll(ALONE ? TILE : 1)
-            for (int j = 0; j < n; ++j)
-                if (marks[k] == CLOSED && marks[j] == steps && !is_zero(a(k, j)))
-                    marks[k] = steps + 1, has_changed = true;
-        });
+        for (int first = 0; first < n; first += team.size()) {
+            int k = first + team.rank();
+            bool leads_to_leak = false;
+            if (wanted && k < n && marks[k] == CLOSED)
+#pragma unroll(ALONE ? TILE : 1)
+                for (int j = 0; j < n; ++j) leads_to_leak |= marks[j] == steps && !is_zero(a(k, j));
+            team.sync();  // nobody writes a mark while another thread reads it
+            if (leads_to_leak) marks[k] = steps + 1, has_changed = true;
+            team.sync();
+        }
     }
     int held = 0;
     for_my_rows([&](int k) {
