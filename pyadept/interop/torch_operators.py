@@ -45,14 +45,14 @@ def as_tensors(operands: Sequence[object]) -> list[Tensor]:
 
     They go to the tensors' device. So does one number on the CPU, as in PyTorch's own functions.
     """
-    others = [x.device for x in operands if isinstance(x, Tensor) and not x.is_cpu]
-    tensors = [x if isinstance(x, Tensor) else _constant(x) for x in operands]
-    if not others:
-        return tensors
-    return [
-        x.to(others[0]) if x is not given or (x.is_cpu and x.ndim == 0) else x
-        for x, given in zip(tensors, operands, strict=True)
-    ]
+    device = next((x.device for x in operands if isinstance(x, Tensor) and not x.is_cpu), None)
+
+    def as_tensor(x: Any) -> Tensor:
+        if not isinstance(x, Tensor):
+            return _constant(x).to(device)
+        return x.to(device) if device and x.is_cpu and x.ndim == 0 else x
+
+    return [as_tensor(x) for x in operands]
 
 
 def _constant(x: object) -> Tensor:
