@@ -28,7 +28,6 @@ from pyadept.core.errors import pivot_out_of_range
 from pyadept.core.growth import growth_limit, stored_growth_limit
 from pyadept.core.indexer import Indexer
 from pyadept.core.singularity import MARGINS, OnSingular
-from pyadept_ext.cache import MAX_TABULATED
 
 #: Each matrix in lanes may serve this many columns in all. More fill a row's Packs just as well.
 MAX_COLS_IN_LANES = 64
@@ -116,12 +115,11 @@ def _prepare_kernel(operands: Sequence[Operand], systems: Systems, steps: Steps)
     nanoseconds = substituting + factoring / repeats
     arguments = kernel_arguments(operands, systems.batch, nanoseconds, min_range=min_range)
 
-    room = 2 * n_cols if n_cols > MAX_TABULATED else n_cols  # such a B may be wider in a later call
     settings = steps._asdict() | {
         "a_in_lanes": a_in_lanes,
         "x_in_lanes": x_in_lanes,
         "repeats": repeats,
-        "max_cols": room if x_in_lanes else min(n_cols, _round_up(PASS_ENTRIES / n, a.lanes)),
+        "max_cols": _round_up(PASS_ENTRIES / n, a.lanes),
         "checks": steps.on_singular != "ignore",
         "margins": MARGINS._asdict(),
         "max_growth": growth_limit(n) if steps.factors else stored_growth_limit(n, a.dtype),

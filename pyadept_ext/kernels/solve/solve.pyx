@@ -26,7 +26,7 @@ cdef struct Settings:
     double max_growth
     bint a_in_lanes, x_in_lanes
     Py_ssize_t repeats  # items in a row with the same A. In lanes, a range must not split them
-    Py_ssize_t max_cols  # of B that are taken at a time
+    Py_ssize_t max_cols  # of B that rows take at a time. Lanes take them all
 
 
 cdef class FactorKernel(Kernel):
@@ -99,7 +99,10 @@ cdef int solve_batch(
     cdef Py_ssize_t b_operand = kernel.n_operands - 2, x_operand = kernel.n_operands - 1
     cdef const Matrices* right = &kernel.operands[b_operand]
     cdef Layout layout = layout_for(&kernel.operands[0], settings.a_in_lanes, right.n_rows, &a[0])
-    cdef Layout x_layout = layout_for(right, settings.x_in_lanes, settings.max_cols, &a[0])
+    cdef Py_ssize_t n_cols = right.n_cols
+    if not settings.x_in_lanes:
+        n_cols = min(n_cols, settings.max_cols)
+    cdef Layout x_layout = layout_for(right, settings.x_in_lanes, n_cols, &a[0])
     cdef Slots[real] space, x_space, spare
     _owner = reserve_slots(&space, layout, 1, 1, N_FACTOR_ROWS)
     _x_owner = reserve_slots(&x_space, x_layout, 1, 1, 1)
