@@ -2,6 +2,8 @@
 
 cimport cython
 
+from pyadept_ext.interrupts import check_interrupts
+
 
 cdef extern from * nogil:
     """
@@ -31,10 +33,6 @@ cdef double POLL_SECONDS = 0.05  # Ctrl-C seems prompt, and taking the GIL for i
 cdef double LINGER_SECONDS = 300e-6
 
 cdef int NAP_MICROSECONDS = 20  # a shorter sleep asks the system more often, a longer ends late
-
-
-# Python delivers signals, and the exception that ends a daemon's call at exit, only in bytecode.
-cdef object run_bytecode = eval("lambda: None", {})
 
 
 @cython.final
@@ -83,7 +81,7 @@ cdef class Ranges:
         if self.seat == 0 and now() >= self.next_poll:
             if self.next_poll:
                 with gil:
-                    run_bytecode()
+                    check_interrupts()
             self.next_poll = now() + POLL_SECONDS
         return 0
 
