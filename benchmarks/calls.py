@@ -13,7 +13,7 @@ import scipy.linalg
 import pyadept as ad
 from benchmarks.inputs import gaussian, norm_four
 from benchmarks.race import Result, Table, describe, race_calls
-from benchmarks.timing import best_seconds, format_seconds
+from benchmarks.timing import format_seconds
 
 N_LENGTHS = 1400
 
@@ -37,15 +37,6 @@ def _race_loops(ours: Callable[[Any], Any], peers: dict[str, Any], arrays: Seque
         for name, (function, convert) in peers.items()
     }
     return race_calls(partial(_for_each, ours, arrays), loops)
-
-
-def _race_in_turns(ours: Callable[[], Any], peer: str, theirs: Callable[[], Any]) -> Result:
-    """Time two short calls in turns, since the machine's speed drifts more than they differ."""
-    results = [
-        Result(best_seconds(ours, 0.01, False), peer, best_seconds(theirs, 0.01, False))
-        for _ in range(7)
-    ]
-    return sorted(results, key=lambda result: result.ratio)[len(results) // 2]
 
 
 def first_calls() -> None:
@@ -111,7 +102,7 @@ def tiny_calls() -> None:
     table = Table("matmul, one tiny product of Tensors, against NumPy", 0.7)
     for pair in pairs:
         ours = partial(ad.matmul, *map(ad.asarray, pair))
-        table.add(describe(*pair), _race_in_turns(ours, "NumPy", partial(np.matmul, *pair)))
+        table.add(describe(*pair), race_calls(ours, {"NumPy": partial(np.matmul, *pair)}))
     if find_spec("torch"):
         import torch
 
@@ -121,12 +112,12 @@ def tiny_calls() -> None:
                 partial(matmul, *map(torch.from_numpy, pair))
                 for matmul in (ad.matmul, torch.matmul)
             )
-            table.add(describe(*pair), _race_in_turns(ours, "PyTorch", theirs))
+            table.add(describe(*pair), race_calls(ours, {"PyTorch": theirs}))
     table = Table("expm, one matrix, n = 2–8, against SciPy", 3)
     for n in range(2, 9):
         a = norm_four(n, "float64")
         ours, theirs = partial(ad.expm, a), partial(scipy.linalg.expm, a)
-        table.add(describe(a), _race_in_turns(ours, "SciPy", theirs))
+        table.add(describe(a), race_calls(ours, {"SciPy": theirs}))
 
 
 def main() -> None:

@@ -7,8 +7,7 @@ import numpy as np
 from benchmarks.checks import check
 from benchmarks.inputs import DTYPES, gaussian, large_batch, rng
 from benchmarks.peers import PYADEPT, installed_peers
-from benchmarks.race import Result, Table, describe
-from benchmarks.timing import best_seconds
+from benchmarks.race import Result, Table, describe, take_turns
 
 TRIANGULAR, JACOBI = ("det", "slogdet", "cholesky", "cho_solve"), ("eigh", "svd", "lstsq")
 OTHERS = ("qr", "eig", "inv", "pinv", "matrix_power")
@@ -51,11 +50,8 @@ def race_checked(name: str, *arrays: np.ndarray) -> Result:
         peers = peers[:1]
     elif name in LOOPED_IN_SCIPY:
         peers = peers[1:] or peers
-    seconds, fastest = min(
-        (best_seconds(partial(p.functions[name], *map(p.convert, arrays)), 0.05), p.name)
-        for p in peers
-    )
-    return Result(best_seconds(ours, 0.05), fastest, seconds)
+    calls = {peer.name: partial(peer.functions[name], *map(peer.convert, arrays)) for peer in peers}
+    return take_turns(ours, calls)
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ def qr(a: ArrayLike) -> tuple[Array, Array]:
             if not x[1:].any() and x[0].imag == 0:
                 continue
             beta = np.linalg.norm(x) * (1 if x[0].real < 0 else -1)
-            v = np.append(1, x[1:] / (x[0] - beta))  # scaled so that it starts with 1
+            v = np.insert(x[1:] / (x[0] - beta), 0, 1)  # scaled so that it starts with 1
             reflection = np.eye(len(v)) - (beta - x[0]) / beta * np.outer(v, v.conj())
             r[k:, k:] = reflection.conj().T @ r[k:, k:]
             q[:, k:] = q[:, k:] @ reflection

@@ -53,14 +53,18 @@ def hard_matrices(rng, m, n, dtype):
     )
 
 
-def assert_factors(a, left, values, right):
-    """a = left·diag(values)·right, to a few roundings. Past 50 it is LAPACK's, which errs more."""
-    epsilon, k = np.finfo(a.dtype).eps, values.shape[-1]
-    size = abs(a).max(axis=(-2, -1), keepdims=True, initial=np.finfo(a.dtype).tiny)
+def residuals(a, left, values, right):
+    """The norm of a − left·diag(values)·right, in roundings of the norm of a."""
+    limits, k = np.finfo(a.dtype), values.shape[-1]
+    size = abs(a).max(axis=(-2, -1), keepdims=True, initial=limits.tiny)
     a, left, values, right = (x.astype(np.clongdouble) for x in (a, left, values, right))
     error = a / size - left[..., :k] * (values[..., None, :] / size) @ right[..., :k, :]
-    limit = (4 + k if k <= 50 else 50) * epsilon * np.linalg.norm(a / size, axis=(-2, -1))
-    assert np.all(np.linalg.norm(error, axis=(-2, -1)) <= limit)
+    rounding = np.maximum(limits.eps * np.linalg.matrix_norm(a / size), limits.tiny)
+    return np.linalg.matrix_norm(error) / rounding
+
+
+def assert_factors(a, left, values, right):
+    assert np.all(residuals(a, left, values, right) <= min(4 + values.shape[-1], 50))
 
 
 def assert_orthonormal(columns):
@@ -91,7 +95,10 @@ def test_svd_and_qr_of_hard_matrices(rng, dtype, m, n, full):
     u, values, vh = linalg.svd(a, full_matrices=full)
     assert (u.shape[1:], vh.shape[1:]) == (((m, m), (n, n)) if full else ((m, k), (k, n)))
     assert np.all(values[:, 1:] <= values[:, :-1]) and np.all(values >= 0)
-    assert_factors(a, u, values, vh)
+    if k <= 50:
+        assert_factors(a, u, values, vh)
+    else:  # these are LAPACK's, whose error depends on its build, with our signs
+        assert np.all(residuals(a, u, values, vh) <= residuals(a, *np.linalg.svd(a)) + 2)
     assert np.all(abs(linalg.svdvals(a) - values) <= 4 * k * np.finfo(dtype).eps * values[:, :1])
 
     q, r = linalg.qr(a, mode="complete" if full else "reduced")
