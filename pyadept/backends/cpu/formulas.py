@@ -110,4 +110,6 @@ def _in_chunks(
             return fill(*arrays)
         run(partial(fill_chunk, arrays), list(chunks_of(batch, max(length, 1))))
 
+    if n_inputs == 1 and operands[0].indexer.shape.rank == 2:  # one matrix, where overhead shows
+        return Routine(kernel, np.errstate(all="ignore")(fill))
     return through_numpy(kernel, operands, fill_all)
