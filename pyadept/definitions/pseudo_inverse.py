@@ -16,6 +16,7 @@ from pyadept.core.shape_rules import broadcast_shapes, matrix_size
 from pyadept.definitions.decompositions import SVDVALS, svd_operation
 from pyadept.definitions.least_squares import DOUBLE, RANK_DTYPE
 from pyadept.definitions.product import MATMUL
+from pyadept.reference.growth import SUM_BITS
 
 
 def plan_matrix_rank(x: TensorProperties, rtol: TensorProperties | None = None) -> Plan:
@@ -40,6 +41,8 @@ def plan_pinv(x: TensorProperties, rtol: TensorProperties | None = None) -> Plan
 def matrix_rank(framework: Framework, a: Array, rtol: Array | None = None) -> Array:
     """Count the singular values above rtol times the largest."""
     values = framework.call(SVDVALS, (in_double(a),))[..., None, :]
+    if np.isinf(values).any():
+        return matrix_rank(framework, a * _shrinking(values), rtol)
     rank = (values > _tolerance(a, rtol) * values[..., :1]).sum(axis=-1)
     return np.where(np.isnan(values[..., :1]).any(axis=-1), NO_RANK, rank)
 
@@ -48,9 +51,16 @@ def pinv(framework: Framework, a: Array, rtol: Array | None = None) -> Array:
     """Return V·Σ⁻¹·Uᴴ, with zero in place of the inverse of each singular value that is small."""
     u, values, vh = framework.call(svd_operation(False), (in_double(a),))
     values = values[..., None, :]
+    if np.isinf(values).any():
+        return pinv(framework, a * _shrinking(values), rtol) * _shrinking(values)
     counts = values > _tolerance(a, rtol) * values[..., :1]
     inverse: Array = framework.call(MATMUL, (u / np.where(counts, values, np.inf), vh)).conj().mT
     return inverse
+
+
+def _shrinking(values: Array) -> Array:
+    """Return a factor for each matrix, which is below 1 if its largest value has overflowed."""
+    return np.where(np.isinf(values[..., :1]), 2.0**-SUM_BITS, 1)
 
 
 def _tolerance(a: Array, rtol: Array | None) -> Array | float:

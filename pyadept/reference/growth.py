@@ -33,11 +33,33 @@ def has_gone_wrong(a: Array, lu: Array) -> bool:
     return bool(np.isfinite(a).all() and (has_left_range or growth(a, lu) > growth_limit(len(a))))
 
 
-def scale_into_range(a: Array) -> Array:
-    """Return the power of two that takes each matrix away from overflow or underflow, or 1."""
+@np.errstate(all="ignore")
+def is_uneven(pivots: Array) -> bool:
+    """Say whether the pivots lie so far apart that a multiplier may have underflowed."""
+    limits, sizes = np.finfo(pivots.dtype), sum_of_parts(pivots)
+    return bool(sizes.min(initial=np.inf) / (limits.tiny / limits.epsneg) < sizes.max(initial=0))
+
+
+@np.errstate(all="ignore")
+def lifts_of_rows(a: Array) -> Array:
+    """Return the power of two that brings each row within half the range of its columns.
+
+    In float32 the multiplier 2⁻¹⁰⁰ / 2¹⁰⁰ would be zero. A lift of 136 makes it 2⁻⁶⁴:
+
+    >>> lifts_of_rows(np.float32([[2**100, 2**100], [2**-100, 0]])).tolist()
+    [0, 136]
+    """
+    logs = np.floor(np.log2(larger_part(a)))
+    gaps = np.fmin.reduce(logs.max(axis=0) - logs, axis=1)
+    lifts = np.where(np.isfinite(gaps), gaps - np.finfo(a.dtype).maxexp // 2, 0)
+    return lifts.clip(0).astype(int)
+
+
+def shift_into_range(a: Array) -> Array:
+    """Return the power of two that takes each matrix away from overflow or underflow, or 0."""
     limits, largest = np.finfo(a.dtype), larger_part(a).max((-2, -1), keepdims=True, initial=0)
-    scale = np.where(largest < limits.tiny / limits.epsneg, limits.epsneg**-2, 1)
-    return np.where(largest > limits.max / 2**SUM_BITS, 2.0**-SUM_BITS, scale).astype(limits.dtype)
+    shift = np.where(largest < limits.tiny / limits.epsneg, -2 * limits.negep, 0)
+    return np.where(largest > limits.max / 2**SUM_BITS, -SUM_BITS, shift)
 
 
 @np.errstate(all="ignore")

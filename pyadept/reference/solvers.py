@@ -9,8 +9,15 @@ from pyadept.core.growth import stored_growth_limit
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import solve_shapes, square_size
 from pyadept.core.slices import Pairing, for_each_slice
-from pyadept.reference.growth import growth, has_gone_wrong, order_of_columns, scale_into_range
-from pyadept.reference.scaling import sum_of_parts
+from pyadept.reference.growth import (
+    growth,
+    has_gone_wrong,
+    is_uneven,
+    lifts_of_rows,
+    order_of_columns,
+    shift_into_range,
+)
+from pyadept.reference.scaling import sum_of_parts, times_power_of_two
 from pyadept.reference.singularity import is_singular
 
 
@@ -99,24 +106,28 @@ def solve(a: ArrayLike, b: ArrayLike) -> Array:
     """
     a, b = np.asarray(a), np.asarray(b)
     shapes = solve_shapes(Shape(a.shape), Shape(b.shape))
-    lu, pivots, order, scale = _factor_stably(a.astype(floating(a.dtype, b.dtype)))
-    x = lu_solve((lu, pivots), b.reshape(shapes.b) * scale)
+    lu, pivots, order, shifts = _factor_stably(a.astype(floating(a.dtype, b.dtype)))
+    sides = np.broadcast_to(b.reshape(shapes.b).astype(lu.dtype), shapes.solution)
+    x = lu_solve((lu, pivots), times_power_of_two(sides, shifts))
     places = np.broadcast_to(np.argsort(order)[..., None], x.shape)  # of the unknowns
     return np.take_along_axis(x, places, axis=-2).reshape(shapes.result)
 
 
 def _factor_stably(a: Array) -> tuple[Array, Array, Array, Array]:
-    """Return the factors and pivots of scale·a[:, order], and then the order and the scale."""
+    """Return the factors and pivots of 2**shifts·a[:, order], then the order and the shifts."""
     lu, pivots = lu_factor(a)
     order = np.broadcast_to(np.arange(a.shape[-1]), pivots.shape).copy()
-    scale = np.ones((*a.shape[:-2], 1, 1), lu.real.dtype)
+    shifts = np.zeros((*a.shape[:-1], 1), int)  # one for each row
     for index in np.ndindex(a.shape[:-2]):
-        if has_gone_wrong(a[index], lu[index]):
-            scale[index] = scale_into_range(a[index])
-            scaled = a[index] * scale[index]
-            order[index] = order_of_columns(scaled)
+        has_failed = has_gone_wrong(a[index], lu[index])
+        if has_failed or is_uneven(lu[index].diagonal()):
+            shift = shift_into_range(a[index]) if has_failed else 0
+            shifts[index] = shift + lifts_of_rows(a[index])[:, None]
+            scaled = times_power_of_two(a[index], shifts[index])
+            if has_failed:
+                order[index] = order_of_columns(scaled)
             lu[index], pivots[index] = lu_factor(scaled[:, order[index]])
-    return lu, pivots, order, scale
+    return lu, pivots, order, shifts
 
 
 def det(a: ArrayLike) -> Array:
@@ -142,8 +153,8 @@ def slogdet(a: ArrayLike) -> tuple[Array, Array]:
 
 def _signed_diagonal(a: ArrayLike) -> Array:
     a = np.asarray(a)
-    lu, pivots, order, scale = _factor_stably(a.astype(floating(a.dtype)))
-    diagonal = np.linalg.diagonal(lu) / scale[..., 0]
+    lu, pivots, order, shifts = _factor_stably(a.astype(floating(a.dtype)))
+    diagonal = times_power_of_two(np.linalg.diagonal(lu), -shifts[..., 0])
     overtaken = np.triu(order[..., :, None] > order[..., None, :]).sum(axis=-1)
     exchanges = (pivots != np.arange(lu.shape[-1])) + overtaken
     signed: Array = np.where(exchanges % 2, -diagonal, diagonal)

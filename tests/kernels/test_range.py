@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
-from pyadept import linalg
+from pyadept import linalg, reference
 from pyadept.reference.scaling import times_power_of_two
 from tests.systems import DTYPES, LAPACK_SIZE, gaussian, through_factors
 
@@ -81,6 +81,34 @@ def test_a_sum_may_overflow_on_the_way_to_a_solution(dtype, function, count, n):
     a, x = np.tile(np.eye(n, dtype=dtype), (count, 1, 1)), np.zeros((n, 2), dtype)
     a[:, 0, :2], x[:2] = [4, -3], [[big, tiny], [big, tiny]]
     assert_allclose(function(a, x), np.broadcast_to(x, (count, n, 2)), rtol=1e-6)
+
+
+@dtypes
+@pytest.mark.parametrize(("count", "n"), [(17, 2), (17, 3), (9, 10), (1, 24), (1, LAPACK_SIZE)])
+def test_rows_may_differ_by_more_than_the_range(rng, dtype, count, n):
+    """The multipliers of the small rows would underflow."""
+    limits, (a, _, b) = np.finfo(dtype), operands(rng, count, n, dtype)
+    shifts = rng.permutation(np.linspace(-1, 1, n)[:, None] * (limits.maxexp - 30)).astype(int)
+    uneven, sides = times_power_of_two(a, shifts), times_power_of_two(b, shifts)
+    uneven[1::4], sides[1::4] = a[1::4], b[1::4]
+    # Pivots are then taken in the order of the rows' sizes, which allows some growth.
+    close = {"rtol": 0, "atol": 8 * n * limits.eps}
+    for library in [linalg] if n > 24 else [linalg, reference]:
+        assert_allclose(library.solve(uneven, sides), np.linalg.solve(a, b), **close)
+    assert_allclose(linalg.det(uneven) / np.linalg.det(a), 1, **close)
+    assert_array_equal(linalg.det(uneven), [linalg.det(matrix) for matrix in uneven])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize(("count", "n"), [(17, 3), (1, 24)])
+def test_the_norm_may_overflow_where_the_result_does_not(rng, dtype, count, n):
+    a = gaussian(rng, (count, n, n), dtype)
+    a = 0.99 * np.sign(a.real) + 0.99j * np.sign(a.imag) if dtype == "complex128" else np.tanh(a)
+    huge, close = times_power_of_two(a, 1024), {"rtol": 0, "atol": 1e-11}
+    assert_array_equal(linalg.matrix_rank(huge), np.linalg.matrix_rank(a))
+    assert_allclose(times_power_of_two(linalg.pinv(huge), 1024), linalg.pinv(a), **close)
+    assert_allclose(linalg.lstsq(huge, huge).solution, linalg.lstsq(a, a).solution, **close)
+    assert_allclose(abs(linalg.svd(huge).U[..., 0]), abs(linalg.svd(a).U[..., 0]), **close)
 
 
 @dtypes

@@ -16,7 +16,8 @@ from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 from pyadept.core.dtypes import Array
 from pyadept.core.signs import fix_eigh, fix_svd, sign_weights
-from pyadept.reference.growth import scale_into_range
+from pyadept.reference.growth import shift_into_range
+from pyadept.reference.scaling import times_power_of_two
 
 #: The work on an m×n matrix is m·n·min(m, n) times one of these.
 ROTATING, REFLECTING = 16, 1
@@ -46,7 +47,7 @@ def prepare_eigh_by_jacobi(operands: Sequence[Operand]) -> Routine:
 def prepare_eigh_by_lapack(operands: Sequence[Operand]) -> Routine:
     """Prepare LAPACK's eigenvalues, which are accurate only beside the largest."""
     function = _eigh if len(operands) == 3 else loops.eigvalsh_lo
-    return prepare_lapack(partial(_where_finite, function, reads_lower=True), operands)
+    return prepare_lapack(partial(_hermitian, function), operands)
 
 
 def prepare_svd(operands: Sequence[Operand], full_matrices: bool = False) -> Routine:
@@ -54,8 +55,9 @@ def prepare_svd(operands: Sequence[Operand], full_matrices: bool = False) -> Rou
     if suits_lanes(operands, ROTATING):
         weights = sign_weights(operands[0].indexer.shape[-2])
         return in_lanes(orthogonal.SvdKernel, operands, ROTATING, weights=weights)
-    function = partial(_svd, full_matrices) if len(operands) == 4 else np.linalg.svdvals
-    return prepare_lapack(partial(_where_finite, function), operands)
+    if len(operands) == 4:
+        return prepare_lapack(partial(_guarded, partial(_svd, full_matrices), 1), operands)
+    return prepare_lapack(partial(_guarded, np.linalg.svdvals, 0), operands)
 
 
 def prepare_qr(operands: Sequence[Operand], mode: Any) -> Routine:
@@ -68,7 +70,7 @@ def prepare_qr(operands: Sequence[Operand], mode: Any) -> Routine:
 def prepare_eig(operands: Sequence[Operand]) -> Routine:
     """Prepare the eigenvalues, and the eigenvectors if there is a result for them."""
     function = loops.eig if len(operands) == 3 else loops.eigvals
-    return prepare_lapack(partial(_where_finite, function), operands)
+    return prepare_lapack(partial(_guarded, function, 0), operands)
 
 
 def suits_lanes(operands: Sequence[Operand], method: int, allowance: int = 1) -> bool:
@@ -106,21 +108,33 @@ def _svd(full_matrices: bool, a: Array) -> Any:
 
 
 def _qr(mode: Any, a: Array) -> Any:
-    """LAPACK scales a huge or tiny matrix for the other decompositions, but not for this one."""
-    squares = np.vecdot(a, a).real.sum(axis=-1)
-    if squares.all() and np.isfinite(squares).all():
-        return np.linalg.qr(a, mode)
-    scale = scale_into_range(a)
-    q, r = _where_finite(partial(np.linalg.qr, mode=mode), a * scale)
-    return q, r * (1 / scale)
+    """LAPACK scales a tiny matrix for the other decompositions, but not for this one."""
+    squares, qr = np.vecdot(a, a).real.sum(axis=-1), partial(np.linalg.qr, mode=mode)
+    return qr(a) if squares.all() and np.isfinite(squares).all() else _when_scaled(qr, 1, a)
 
 
-def _where_finite(function: Callable[[Array], Any], a: Array, reads_lower: bool = False) -> Any:
-    """Give NaN for a matrix that is not finite, on which LAPACK would fail or never return."""
-    if cmath.isfinite(np.vdot(a, a)):  # one pass clears all but the wild and the huge
-        return function(a)
-    is_wild = np.asarray(~np.isfinite(np.tril(a) if reads_lower else a).all(axis=(-2, -1)))
-    results = function(np.where(is_wild[..., None, None], 0, a))
-    for result in results if isinstance(results, tuple) else [results]:
+def _guarded(function: Callable[[Array], Any], scales: int, a: Array) -> Any:
+    """Call a decomposition. One pass over the stack clears all but the wild and the huge."""
+    return function(a) if cmath.isfinite(np.vdot(a, a)) else _when_scaled(function, scales, a)
+
+
+def _hermitian(function: Callable[[Array], Any], a: Array) -> Any:
+    """`_guarded` for a function that reads the lower triangle only."""
+    return function(a) if cmath.isfinite(np.vdot(a, a)) else _when_scaled(function, 0, np.tril(a))
+
+
+def _when_scaled(function: Callable[[Array], Any], scales: int, a: Array) -> Any:
+    """Decompose away from the ends of the range. Result number `scales` is then scaled back.
+
+    A matrix that is not finite gets NaN, since LAPACK would fail on it or never return.
+    """
+    is_wild = np.asarray(~np.isfinite(a).all(axis=(-2, -1)))
+    tame = np.where(is_wild[..., None, None], 0, a)
+    shift = shift_into_range(tame)
+    found = function(times_power_of_two(tame, shift))
+    results = list(found) if isinstance(found, tuple) else [found]
+    shift = shift if results[scales].ndim == a.ndim else shift[..., 0]
+    results[scales] = times_power_of_two(results[scales], -shift)
+    for result in results:
         result[is_wild] = np.nan
-    return results
+    return tuple(results)

@@ -26,7 +26,7 @@ def factor_each(in_kernel: Callable[..., None], a: Array, lu: Array, pivots: Arr
     getrf = lapack_function("getrf", a)
     for index in np.ndindex(a.shape[:-2]):
         lu[index], pivots[index], _ = getrf(a[index])
-        if not probes.can_invert(lu[index].diagonal()):
+        if not probes.is_in_range(lu[index].diagonal()):
             in_kernel(a[index], lu[index], pivots[index])
 
 
@@ -52,7 +52,7 @@ def slogdet_each(in_kernel: Callable[[Array], Any], a: Array) -> tuple[Array, Ar
     for index in np.ndindex(a.shape[:-2]) if a.size else ():
         lu, pivots, _ = lapack_function("getrf", a)(a[index])
         solve = partial(_substitute, WITH_FACTORS, lu, pivots)
-        if probes.can_invert(lu.diagonal()) and probes.probe(a[index], solve).is_stable:
+        if probes.is_in_range(lu.diagonal()) and probes.probe(a[index], solve).is_stable:
             diagonal = in_double(lu.diagonal()) * np.where(pivots == np.arange(len(lu)), 1, -1)
             signs[index], logarithms[index] = np.sign(diagonal).prod(), np.log(abs(diagonal)).sum()
         else:
@@ -125,7 +125,7 @@ def _is_trusted(
     in_kernel: Callable[..., Array], steps: Steps, a: Array, lu: Array, pivots: Array | None
 ) -> bool:
     """Say whether LAPACK may substitute with a triangle, or with the factors of `a`."""
-    if Diagonal.OWN in (steps.lower, steps.upper) and not probes.can_invert(lu.diagonal()):
+    if Diagonal.OWN in (steps.lower, steps.upper) and not probes.is_in_range(lu.diagonal()):
         return False
     if pivots is None:
         return True

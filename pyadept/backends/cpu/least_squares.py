@@ -1,5 +1,6 @@
 """Least squares in double precision: by Jacobi's method in lanes, or through LAPACK."""
 
+import cmath
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -18,6 +19,8 @@ from pyadept.backends.cpu.staging import (
     without_repeats,
 )
 from pyadept.core.dtypes import Array
+from pyadept.reference.growth import shift_into_range
+from pyadept.reference.scaling import times_power_of_two
 
 NO_RANK = -1
 
@@ -52,18 +55,18 @@ def _fit_in_chunks(rcond: float, max_items: int, a: Array, b: Array, *results: A
     a = without_repeats(a, 2)[(None,) * (len(batch) + 2 - a.ndim)]
     b = np.broadcast_to(b, (*batch, n_rows, n_cols))
     # Between the rows and the columns, the shared axes can be read as more columns.
-    places = range(-len(shared) - 1, -1)
+    order = [*(k for k in range(len(batch)) if k not in shared), -2, *shared, -1]
 
     def fit_chunk(chunk: Chunk) -> None:
         matrices = a[cuts_for(a, chunk, 2)].squeeze(tuple(shared))
         sides, solution, residuals, rank, values = (
-            np.moveaxis(array[chunk], shared, places) for array in (b, *results)
+            array[chunk].transpose(order) for array in (b, *results)
         )
         n_sides = math.prod(sides.shape[matrices.ndim - 1 :])
         fit = _fit(matrices, sides.reshape(*matrices.shape[:-1], n_sides), rcond)
         solution[...] = fit[0].reshape(solution.shape)
         residuals[...] = fit[1].reshape(residuals.shape)
-        rank[...], values[...] = (np.expand_dims(part, tuple(places)) for part in fit[2:])
+        rank[...], values[...] = (part[..., *[None] * len(shared), :] for part in fit[2:])
 
     matrix_bytes = n_rows * n_unknowns * a.itemsize
     item_bytes = (n_rows + n_unknowns) * n_cols * a.itemsize
@@ -72,17 +75,30 @@ def _fit_in_chunks(rcond: float, max_items: int, a: Array, b: Array, *results: A
 
 def _fit(a: Array, b: Array, rcond: float) -> tuple[Array, Array, Array, Array]:
     """Fit stacks with the same batch axes, and return the four results."""
-    *batch, n_rows, n_unknowns = a.shape
-    solution = np.full((*batch, n_unknowns, b.shape[-1]), np.nan, a.dtype)
-    values = np.full((*batch, 1, min(n_rows, n_unknowns)), np.nan)
-    rank = np.full((*batch, 1, 1), NO_RANK)
-
-    # LAPACK may never return from a NaN, and it scales all the columns of b together.
-    is_finite_b = np.isfinite(b).all(axis=-2, keepdims=True)
-    sides = np.where(is_finite_b, b, 0)
-    for k in np.ndindex(*batch):
-        if np.isfinite(a[k]).all():
-            solution[k], _, rank[k], values[k] = np.linalg.lstsq(a[k], sides[k], rcond)
-    np.copyto(solution, np.nan, where=~is_finite_b)
+    is_tame = cmath.isfinite(np.vdot(a, a) + np.vdot(b, b))  # neither wild nor huge
+    solution, rank, values = (_fit_each if is_tame else _fit_with_care)(a, b, rcond)
     error = b - a @ solution
     return solution, np.vecdot(error.mT, error.mT).real[..., None, :], rank, values
+
+
+def _fit_each(a: Array, b: Array, rcond: float) -> tuple[Array, Array, Array]:
+    *batch, n_rows, n_unknowns = a.shape
+    solution = np.empty((*batch, n_unknowns, b.shape[-1]), a.dtype)
+    rank, values = np.empty((*batch, 1, 1), int), np.empty((*batch, 1, min(n_rows, n_unknowns)))
+    for k in np.ndindex(*batch):
+        solution[k], _, rank[k], values[k] = np.linalg.lstsq(a[k], b[k], rcond)
+    return solution, rank, values
+
+
+def _fit_with_care(a: Array, b: Array, rcond: float) -> tuple[Array, Array, Array]:
+    """LAPACK may never return from a NaN, and it scales all the columns of b together."""
+    is_finite_a = np.isfinite(a).all(axis=(-2, -1), keepdims=True)
+    is_finite_b = np.isfinite(b).all(axis=-2, keepdims=True)
+    a, b = np.where(is_finite_a, a, 0), np.where(is_finite_b, b, 0)
+    shift = np.minimum(shift_into_range(a), shift_into_range(b))  # a modulus may overflow
+    solution, rank, values = _fit_each(*(times_power_of_two(x, shift) for x in (a, b)), rcond)
+    return (
+        np.where(is_finite_a & is_finite_b, solution, np.nan),
+        np.where(is_finite_a, rank, NO_RANK),
+        np.where(is_finite_a, times_power_of_two(values, -shift), np.nan),
+    )

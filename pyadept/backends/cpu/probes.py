@@ -11,6 +11,7 @@ import numpy as np
 
 from pyadept.core.dtypes import Array, DType
 from pyadept.core.growth import growth_limit
+from pyadept.reference.growth import is_uneven
 
 #: A matrix goes to the full test for singularity if a probe puts its condition number above ε to
 #: this power. That is far from 1/ε, since a probe may fall short.
@@ -54,10 +55,10 @@ def doubts_factors(lu: Array) -> bool:
     return _is_huge(abs(_with_triangle("trmv", lu, weights * x, lower=False)).max())
 
 
-def can_invert(diagonal: Array) -> bool:
-    """Say whether the entries and their reciprocals, by which BLAS multiplies, are all normal."""
+def is_in_range(diagonal: Array) -> bool:
+    """Say whether pivots are even, and normal like their reciprocals, by which BLAS multiplies."""
     sizes, tiny = abs(diagonal), np.finfo(diagonal.dtype).smallest_normal
-    return bool(tiny <= sizes.min() and sizes.max() <= 1 / tiny)
+    return bool(tiny <= sizes.min() and sizes.max() <= 1 / tiny) and not is_uneven(diagonal)
 
 
 @lru_cache(maxsize=8)

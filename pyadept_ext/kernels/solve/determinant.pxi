@@ -65,12 +65,13 @@ cdef inline Number[real] multiply_diagonal(
     """Return the determinant as fraction·2**exponent, in which form it cannot leave the range."""
     cdef Number[real] pivot, fraction = real_number(splat(<real>1))
     cdef Py_ssize_t k
-    exponent[0] = factors.shift * <real>-layout.n_rows if factors.is_redone else splat(<real>0)
+    exponent[0] = splat(<real>0)
     for k in range(layout.n_rows):
         pivot = take_exponent(layout.planes, get_number(layout, factors.lu, k, k), exponent)
         pivot = negated_if_exchanged(layout, factors.pivots, k, pivot)
         if factors.is_redone:
             pivot = negated_if_exchanged(layout, factors.column_pivots, k, pivot)
+            exponent[0] = exponent[0] - get_entry(layout, factors.shifts, 0, k)
         fraction = product_of(layout.planes, fraction, pivot)
         fraction = take_exponent(layout.planes, fraction, exponent)
     return make_number(fraction.re + <real>0, fraction.im + <real>0)  # −0 + 0 is +0

@@ -4,6 +4,10 @@
 # step. A column's growth is its largest entry in U over its largest in A, whatever its scale.
 # A `limit` of infinity says that matrices of this size cannot grow enough to matter.
 
+cdef cppclass Pivots[T]:
+    Pack[T] smallest, largest
+
+
 cdef inline Py_ssize_t cols_per_pack(Layout layout, const real* block) noexcept nogil:
     return 1 if layout.in_lanes else width(block)
 
@@ -52,23 +56,43 @@ cdef Mask[real] has_grown(
     return anywhere(layout, excess > <real>0)
 
 
-cdef inline Pack[real] largest_pivot(Layout layout, const real* lu) noexcept nogil:
-    """It is not finite if any entry is not, since NaN spreads to the last pivot."""
-    cdef Pack[real] largest = splat(<real>0)
+cdef inline Pivots[real] measure_pivots(Layout layout, const real* lu) noexcept nogil:
+    """The largest is not finite if any entry is not, since NaN spreads to the last pivot."""
+    cdef Pivots[real] pivots
+    cdef Pack[real] size
     cdef Py_ssize_t k
+    pivots.smallest, pivots.largest = splat(<real>INFINITY), splat(<real>0)
     if layout.in_lanes and layout.planes == 1:  # a branch in the loop would show on small matrices
         for k in range(layout.n_rows):
-            largest = maximum(largest, magnitude(load(lu + entry_at(layout, k, k))))
-        return largest
+            size = magnitude(load(lu + entry_at(layout, k, k)))
+            pivots.smallest = minimum(size, pivots.smallest)
+            pivots.largest = maximum(pivots.largest, size)
+        return pivots
     for k in range(layout.n_rows):
-        largest = maximum(largest, entry_size(layout, lu, k, k))
-    return largest
+        size = entry_size(layout, lu, k, k)
+        pivots.smallest = minimum(size, pivots.smallest)
+        pivots.largest = maximum(pivots.largest, size)
+    return pivots
 
 
-cdef inline Mask[real] has_left_range(Layout layout, const real* lu) noexcept nogil:
+cdef inline Mask[real] has_left_range(Pack[real] largest_pivot) noexcept nogil:
     """Find where the factors are not finite, or tiny and not all zero."""
-    cdef Pack[real] largest = largest_pivot(layout, lu)
-    return ~is_finite(largest) | ((largest > <real>0) & (largest < underflow_margin(lu)))
+    cdef Mask[real] is_tiny = largest_pivot < underflow_margin(<real*>NULL)
+    return ~is_finite(largest_pivot) | (is_tiny & (largest_pivot > <real>0))
+
+
+cdef Pack[real] lift_of_row(
+    Layout layout, const real* a, const real* sizes, Py_ssize_t i
+) noexcept nogil:
+    """The power of 2 that brings a row within half the range of its columns. For most it is 0."""
+    cdef Pack[real] size, below, zero = splat(<real>0), gap = splat(<real>INFINITY)
+    cdef Py_ssize_t j
+    for j in range(layout.n_cols):
+        size = entry_size(layout, a, i, j)
+        below = exponent_of(get_entry(layout, sizes, 0, j)) - exponent_of(size)
+        gap = where(size > zero, minimum(below, gap), gap)
+    cdef real half_range = 512 if real is double else 64
+    return where(is_finite(gap), maximum(gap - half_range, zero), zero)
 
 
 cdef Mask[real] shows_growth(const Layout* given, const real* lu, real limit) noexcept nogil:

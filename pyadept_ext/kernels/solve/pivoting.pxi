@@ -1,10 +1,11 @@
 # A stable factorization: partial pivoting, and then complete pivoting for the rare matrices on
-# which that went wrong. For those, 2**shift·P·A·Q = L·U, where Q exchanges columns.
+# which that went wrong. For those, P·D·A·Q = L·U, where Q exchanges columns and D scales
+# each row by a power of 2, so that neither the entries nor the multipliers leave the range.
 #
 # The other lanes of their block are eliminated again too, to the same bits as before.
 
 cdef enum:
-    N_FACTOR_ROWS = 3  # of workspace, for the pointers below
+    N_FACTOR_ROWS = 4  # of workspace, for the pointers below
 
 
 cdef cppclass Factors[T]:
@@ -13,7 +14,7 @@ cdef cppclass Factors[T]:
     T* sizes  # of the columns of A
     bint is_redone  # and only then are the next two set
     T* column_pivots
-    Pack[T] shift
+    T* shifts  # log₂ D
     bint has_refusal  # some matrices are to get NaN for a solution, and the mask says which
     Mask[T] is_refused
 
@@ -24,6 +25,7 @@ cdef inline Factors[real] factors_in(Slots[real]* space) noexcept nogil:
     factors.is_redone = factors.has_refusal = False
     factors.sizes = space.rows + space.layout.row_stride
     factors.column_pivots = space.rows + 2 * space.layout.row_stride
+    factors.shifts = space.rows + 3 * space.layout.row_stride
     return factors
 
 
@@ -35,34 +37,63 @@ cdef inline int factor_stably(
     if max_growth < INFINITY:
         measure_columns(layout, factors.lu, factors.sizes)
     factor(layout, factors.lu, factors.pivots, streams)
-    cdef Mask[real] has_failed = has_left_range(layout[0], factors.lu)
+    cdef Pivots[real] pivots = measure_pivots(layout[0], factors.lu)
+    cdef Mask[real] has_failed = has_left_range(pivots.largest)
     if max_growth < INFINITY:
         has_failed = has_failed | has_grown(layout, factors.lu, factors.sizes, max_growth)
-    factors.is_redone = False
-    if any_lane(has_failed):
+    # Pivots this far apart can come from rows so small that their multipliers have underflowed.
+    cdef Mask[real] is_uneven = pivots.smallest / underflow_margin(factors.lu) < pivots.largest
+    factors.is_redone = any_lane(has_failed | is_uneven)
+    if factors.is_redone:
         load_items(kernel, 0, a, items, layout[0], factors.lu)
+        has_failed = scale_rows(layout, factors, has_failed, is_uneven)
         factor_again(layout, factors, has_failed, ranges)
     return 0
+
+
+cdef Mask[real] scale_rows(
+    const Layout* given, Factors[real]* factors, Mask[real] has_failed, Mask[real] is_uneven
+) noexcept nogil:
+    """Replace A with D·A. Return the lanes that have failed although A is finite."""
+    cdef Layout layout = given[0]
+    cdef Pack[real] largest = largest_part(layout, factors.lu), zero = splat(<real>0)
+    cdef Mask[real] is_lifted = (has_failed | is_uneven) & is_finite(largest)
+    has_failed = has_failed & is_finite(largest)
+    cdef Pack[real] lift, shift = where(has_failed, shift_into_range(largest), zero)
+    cdef Py_ssize_t i
+    measure_columns(given, factors.lu, factors.sizes)
+    for i in range(layout.n_rows):
+        lift = where(is_lifted, lift_of_row(layout, factors.lu, factors.sizes, i), zero)
+        put_entry(layout, factors.shifts, 0, i, shift + lift)
+        shift_row(layout, factors.lu, i, shift + lift)
+    return has_failed
+
+
+cdef void shift_row(Layout layout, real* a, Py_ssize_t i, Pack[real] shift) noexcept nogil:
+    """Multiply row i by 2**shift."""
+    cdef Py_ssize_t pack, plane
+    cdef real* place
+    for plane in range(layout.planes if any_lane(shift != <real>0) else 0):
+        for pack in range(layout.n_packs):
+            place = a + plane * layout.plane_stride + pack_at(layout, i, pack)
+            store(place, times_power_of_two(load(place), shift))
 
 
 cdef int factor_again(
     const Layout* given, Factors[real]* factors, Mask[real] chosen, Ranges ranges
 ) except -1 nogil:
-    """Scale the chosen matrices away from the ends of the range, and pivot completely in them."""
+    """Factor with complete pivoting in the chosen lanes, and partial pivoting in the others."""
     cdef Layout layout = given[0]
     cdef real* a = factors.lu
-    cdef Pack[real] largest = largest_part(layout, a)
-    chosen = chosen & is_finite(largest)
-    if not any_lane(chosen):
-        factor(&layout, a, factors.pivots, NO_STREAMS)
-        return 0
-    factors.is_redone = True
-    factors.shift = where(chosen, shift_into_range(largest), splat(<real>0))
-    scale(layout.size, a, power_of_two(factors.shift), a)
-    measure_columns(&layout, a, factors.sizes)
-
     cdef Pack[real] row, column
     cdef Py_ssize_t k
+    if not any_lane(chosen):
+        factor(given, a, factors.pivots, NO_STREAMS)
+        for k in range(layout.n_rows):
+            put_entry(layout, factors.column_pivots, 0, k, splat(<real>k))
+        return 0
+
+    measure_columns(given, a, factors.sizes)
     for k in range(layout.n_rows):
         column = where(chosen, find_pivot_column(layout, a, factors.sizes, k), splat(<real>k))
         put_entry(layout, factors.column_pivots, 0, k, column)
@@ -127,7 +158,8 @@ cdef inline void solve_stably(
     cdef Pack[real] other
     cdef Py_ssize_t k
     if factors.is_redone:
-        scale(x_layout.size, x, power_of_two(factors.shift), x)
+        for k in range(layout.n_rows):
+            shift_row(x_layout, x, k, get_entry(layout, factors.shifts, 0, k))
     solve_factored(layout, factors.lu, factors.pivots, x_layout, x)
     if factors.is_redone:  # the unknowns were exchanged with the columns
         for k in range(layout.n_rows - 1, -1, -1):

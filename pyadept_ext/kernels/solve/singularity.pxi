@@ -21,14 +21,6 @@ cdef inline Layout vector_layout(Layout layout) noexcept nogil:
     return make_layout(True, layout.n_rows, 1, layout.planes, layout.pack_stride)
 
 
-cdef inline Pack[real] smallest_pivot(Layout layout, const real* a) noexcept nogil:
-    cdef Pack[real] smallest = splat(<real>INFINITY)
-    cdef Py_ssize_t k
-    for k in range(layout.n_rows):
-        smallest = minimum(entry_size(layout, a, k, k), smallest)
-    return smallest
-
-
 cdef Mask[real] find_singular(
     const Layout* layout, const real* lu, const Margins* margins, real* spare, Growth[real]* growth
 ) noexcept nogil:
@@ -91,7 +83,7 @@ cdef Mask[real] examine(
     cdef Layout vector = vector_layout(layout)
     cdef real* x = y + vector.size  # y starts as the screen's w
     cdef real* spare = x + vector.size
-    cdef Pack[real] square, smallest = smallest_pivot(layout, lu), scale = root(smallest)
+    cdef Pack[real] square, smallest = measure_pivots(layout, lu).smallest, scale = root(smallest)
     cdef real epsilon = 2 * roundoff(lu)
     cdef Py_ssize_t i
 

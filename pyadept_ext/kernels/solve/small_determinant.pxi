@@ -9,11 +9,11 @@ cdef enum:
 
 
 cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcept nogil:
-    """Return the determinants, with NaN where a product may have overflowed or underflowed."""
+    """Return the determinants, with NaN where a step may have overflowed or underflowed."""
     cdef Number[real] rows[3][3]
     cdef Number[real] multiplier, pivot, kept, left, right
-    cdef Mask[real] is_larger
     cdef Pack[real] sign = splat(<real>1)
+    cdef Mask[real] is_larger, is_in_range = ~no_lane(sign)
     cdef Py_ssize_t i, j, planes = layout.planes, n = layout.n_rows, k = n - 2
     for i in range(n):
         for j in range(n):
@@ -28,6 +28,10 @@ cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcep
                 rows[i][j] = choose(is_larger, kept, rows[i][j])
         for i in range(1, 3):
             multiplier = divide(planes, rows[i][0], rows[0][0])
+            is_in_range = is_in_range & (
+                (size_of(planes, multiplier) >= smallest_normal(a))
+                | (size_of(planes, rows[i][0]) == <real>0)
+            )
             for j in range(1, 3):
                 rows[i][j] = minus_product(planes, rows[i][j], multiplier, rows[0][j])
 
@@ -38,7 +42,7 @@ cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcep
     if n == 3:
         pivot = times_real(rows[0][0], sign)
         result = product_of(planes, pivot, result)
-    cdef Mask[real] is_in_range = is_finite(size_of(planes, result)) & (
+    is_in_range = is_in_range & is_finite(size_of(planes, result)) & (
         size_of(planes, left) + size_of(planes, right) >= underflow_margin(a)
     )
     result = make_number(result.re + <real>0, result.im + <real>0)  # −0 + 0 is +0

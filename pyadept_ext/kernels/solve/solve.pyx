@@ -165,9 +165,9 @@ cdef inline int check_block(
     if settings.lower != UNUSED and settings.upper != UNUSED:
         is_bad = find_singular(layout, a, &settings.margins, spare, &growth)
     elif settings.lower == OWN or settings.upper == OWN:  # never rounded, so only a zero counts
-        is_bad = smallest_pivot(layout[0], a) == <real>0
+        is_bad = measure_pivots(layout[0], a).smallest == <real>0
     if kernel.n_operands == 4:
-        is_wild = ~is_finite(largest_pivot(layout[0], a))  # which could give a plausible zero
+        is_wild = ~is_finite(measure_pivots(layout[0], a).largest)  # it could give a plausible 0
         if growth.limit < INFINITY and (growth.is_possible or any_lane(is_wild)):
             is_grown = shows_growth(layout, a, growth.limit)
 
