@@ -223,6 +223,29 @@ def test_a_daemon_is_out_of_blas_before_the_exit(call):
     assert run(script) == "ended"
 
 
+@pytest.mark.parametrize("operand", ["np.eye(400)", "NeverLoads()"])
+def test_a_daemon_that_will_not_stop_does_not_hold_up_the_exit(operand):
+    script = f"""
+        import contextlib, threading
+        has_begun = threading.Event()
+
+        class NeverLoads:
+            def __array__(self, dtype=None, copy=None):
+                has_begun.set()
+                threading.Event().wait()
+
+        def call_whatever_happens(a):
+            while True:
+                with contextlib.suppress(BaseException):
+                    ad.linalg.inv(a)
+                    has_begun.set()
+
+        threading.Thread(target=call_whatever_happens, args=[{operand}], daemon=True).start()
+        print(has_begun.wait())
+    """
+    assert run(script, OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1") == "True"
+
+
 @pytest.mark.parametrize("first", ["pass", "ad.set_num_threads(2)", "report()"])
 @pytest.mark.parametrize(
     "last",

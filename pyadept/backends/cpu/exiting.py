@@ -34,28 +34,38 @@ class LastAtExit:
 
 
 def end_calls() -> None:
-    """Raise SystemExit in each thread that is computing. It arrives as soon as Ctrl-C would."""
-    while callers := [
-        thread
-        for thread, frame in sys._current_frames().items()
-        if thread != get_ident() and _is_computing(frame)
-    ]:
-        for thread in callers:
+    """Raise SystemExit in each thread that is computing, and wait for its call to end.
+
+    It arrives as soon as Ctrl-C would. A thread that catches it and calls again is left alone.
+    """
+    told: dict[int, FrameType] = {}
+    while True:
+        calls = _calls_in_progress()
+        for thread in calls.keys() - told:
+            told[thread] = calls[thread]
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
                 ctypes.c_ulong(thread), ctypes.py_object(SystemExit)
             )
+        if not calls.items() & told.items():
+            return
         time.sleep(PAUSE_SECONDS)
 
 
-def _is_computing(innermost: FrameType) -> bool:
-    """Say whether a thread is in a kernel, or in a call that we made to NumPy or SciPy.
+def _calls_in_progress() -> dict[int, FrameType]:
+    """Return the outermost of our frames, for each other thread that is computing.
 
-    Helpers are left alone: their caller stops them, and waits for them.
+    One that waits in other code, such as an operand's `__array__`, is not. Helpers are left out
+    too: their caller stops them, and waits for them.
     """
-    frames = [frame for frame, _ in walk_stack(innermost)]
-    modules = [str(frame.f_globals.get("__name__")) for frame in frames]
-    if any(frame.f_code is Helpers.serve.__code__ for frame in frames):
-        return False
-    return modules[0].startswith("pyadept.") or any(
-        module.startswith(("pyadept.backends.cpu.", "pyadept.linalg.")) for module in modules
-    )
+    calls = {}
+    for thread, innermost in sys._current_frames().items():
+        ours = [frame for frame, _ in walk_stack(innermost) if _is_in(frame, "pyadept")]
+        if not ours or thread == get_ident() or ours[-1].f_code is Helpers.serve.__code__:
+            continue
+        if _is_in(innermost, "pyadept", "numpy") or _is_in(ours[0], "pyadept.backends.cpu"):
+            calls[thread] = ours[-1]
+    return calls
+
+
+def _is_in(frame: FrameType, *packages: str) -> bool:
+    return f"{frame.f_globals.get('__name__')}.".startswith(tuple(f"{x}." for x in packages))
