@@ -36,7 +36,8 @@ class Helpers:
         try:
             Thread(target=self.serve, name=f"pyadept_{self._n_threads}", daemon=True).start()
         except RuntimeError:
-            # The system has no thread to give. Ask ever more rarely, since asking is slow.
+            # The system has no thread to give. Ask ever more rarely, since each refusal leaks a
+            # thread state in Python 3.11.
             self._pause = 2 * self._pause or 0.001
             self._next_try = time.monotonic() + self._pause
             return False
