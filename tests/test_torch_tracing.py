@@ -8,6 +8,7 @@ import torch
 from torch.autograd import forward_ad
 from torch.autograd.functional import hessian, jacobian
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.jit._trace import trace  # what torch.onnx.export(dynamo=False) records with
 from torch.testing import assert_close
 
 import pyadept as ad
@@ -21,6 +22,7 @@ from tests.processes import run
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning:torch",
     "ignore:bitcount",
+    "ignore:The .grad attribute",
     "ignore:.*get_attr",
     "ignore:Skipping serialization",
 )
@@ -253,13 +255,20 @@ def test_errors_reach_the_caller():
         solve(torch.ones(2, 3))
 
 
-def test_another_device_is_refused():
-    with torch._subclasses.FakeTensorMode(), pytest.raises(TypeError, match="is on cuda"):
-        ad.expm(torch.empty(2, 2, device="cuda"))
+def test_only_the_first_gpu_is_taken_and_only_by_its_kernels():
+    with torch._subclasses.FakeTensorMode():
+        first, second = (torch.empty(2, 2, device=name) for name in ("cuda:0", "cuda:1"))
+        assert ad.expm(first).device == first.device
+        with pytest.raises(TypeError, match="is on cuda:1"):
+            ad.expm(second)
+        with pytest.raises(ValueError, match="different devices, cpu and cuda:0"):
+            ad.matmul(first, torch.empty(2, 2))
+        with pytest.raises(NotImplementedError, match=r"logm has no CUDA kernel.* x.cpu\(\)"):
+            linalg.logm(first)
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
-@pytest.mark.parametrize("record", [torch.jit.trace, lambda function, a: make_fx(function)(a)])
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:`torch.jit.trace")
+@pytest.mark.parametrize("record", [trace, lambda function, a: make_fx(function)(a)])
 def test_tracers_record_the_call_and_not_its_result(rng, record):
     a, b = tensors(rng.standard_normal((2, 3, 3)))
     assert_close(record(lambda a: ad.expm(a), a)(b), ad.expm(b))
