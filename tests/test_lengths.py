@@ -19,6 +19,7 @@ from pyadept.backends.cpu.threads import share
 from pyadept.definitions.chain import cumulative_matmul_along
 from pyadept.definitions.exponential import EXPM
 from pyadept.definitions.product import MATMUL
+from pyadept.definitions.solvers import solve_operation
 from pyadept.dispatch.call import call
 from tests.kernels.test_common_rules import LAYOUTS
 from tests.operations import OPERATIONS, rows_with, several
@@ -182,6 +183,16 @@ def test_any_number_of_right_hand_sides(name, lengths, batch, n, layout):
         *rest, b = row.operands(np.random.default_rng(k), [batch, batch], n=n, k=k)
         rest[0] += 4 * np.eye(n)
         assert_as_if_exact(row.function, [*rest, LAYOUTS[layout](b)])
+
+
+@pytest.mark.parametrize("width", [33, 50, 64])
+def test_a_solve_writes_only_its_own_columns(width, rng):
+    """Small matrices stay in lanes for this class of widths."""
+    a, b = rng.random((20, 3, 3)) + 4 * np.eye(3), rng.random((20, 3, width))
+    room = np.zeros((21, 3, width))
+    call(solve_operation("raise"), (a, b), room[:20])
+    assert_allclose(a @ room[:20], b, atol=1e-14)
+    assert not room[20].any()
 
 
 @pytest.mark.parametrize(
