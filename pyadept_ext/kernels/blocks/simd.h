@@ -134,8 +134,16 @@ SIMD void store_first(T* p, Pack<T> a, int count) {
     const int n_bytes = count * sizeof(T);
     float* to = (float*)p;
     __m128 rest = _mm256_castps256_ps128(__m256(a.v));
-    if (n_bytes & 16) _mm_storeu_ps(to, rest), rest = _mm256_extractf128_ps(__m256(a.v), 1), to += 4;
-    if (n_bytes & 8) _mm_storeu_si64(to, __m128i(rest)), rest = _mm_movehl_ps(rest, rest), to += 2;
+    if (n_bytes & 16) {
+        _mm_storeu_ps(to, rest);
+        rest = _mm256_extractf128_ps(__m256(a.v), 1);
+        to += 4;
+    }
+    if (n_bytes & 8) {
+        _mm_storeu_si64(to, __m128i(rest));
+        rest = _mm_movehl_ps(rest, rest);
+        to += 2;
+    }
     if (n_bytes & 4) _mm_store_ss(to, rest);
 }
 #else
