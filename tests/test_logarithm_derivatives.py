@@ -13,7 +13,7 @@ from pyadept.backends.cpu import logarithm
 from tests.logarithms import exact, orthogonal, rigid_motion, rotation
 from tests.oracles import error_in_roundoffs, random_stack
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.* is deprecated")
+pytestmark = pytest.mark.filterwarnings("ignore:.torch.jit.script")  # in forward mode
 
 
 def change(function, a, e):

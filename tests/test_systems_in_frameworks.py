@@ -15,7 +15,7 @@ from pyadept.linalg import cumulative_matmul, discretize
 from tests.sampled_systems import SYSTEMS, exact_input, exact_noise
 
 # PyTorch's own forward mode warns about the way in which it loads its formulas.
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.* is deprecated")
+pytestmark = pytest.mark.filterwarnings("ignore:.torch.jit.script")  # in forward mode
 
 
 def sampled(names, a, dt, *others):

@@ -9,6 +9,7 @@ from pyadept.backends.cpu.blas import find_gemm
 from pyadept.backends.cpu.exponential import prepare_expm, prepare_expm_adjoint
 from pyadept.backends.cpu.isa import discretize
 from pyadept.backends.cpu.kernel_choice import CostModel
+from pyadept.backends.cpu.layout import as_stack
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments, through_numpy
 from pyadept.backends.cpu.staging import chunks_of
 from pyadept.core.doubling import doubling_rules
@@ -52,7 +53,7 @@ def prepare_discretize(operands: Sequence[Operand], has_input: bool, has_noise: 
         before = kernel.n_not_finite  # another thread's call can only cause a needless search
         kernel(*[arrays[k] for k in positions])
         if kernel.n_not_finite != before:
-            stacks = [arrays[k].reshape(operands[k].indexer.shape) for k in positions]
+            stacks = [as_stack(arrays[k], operands[k].indexer.shape) for k in positions]
             _where_lost(redo, stacks, slice(3, None, 2))
 
     return Routine(name, fill)
@@ -89,7 +90,7 @@ def prepare_transition_adjoint(operands: Sequence[Operand]) -> Routine:
 
     def fill(x: Array, g: Array, a: Array, dt: Array, gradient: Array) -> None:
         adjoint(x, g, gradient)
-        integrate(a, dt, zero, marks := np.empty(shape, a.dtype))
+        integrate(a, dt, zero, marks := np.empty((*gradient.shape[:-1], 1), a.dtype))
         if not np.isfinite(gradient.sum() + marks.sum()):
             gradient += marks
             _where_lost(redo, [x, g, a, dt, gradient], slice(4, None))
