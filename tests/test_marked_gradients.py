@@ -26,6 +26,7 @@ FUNCTIONS = {
     "solve": marking(linalg.solve),
     "solve_triangular": marking(linalg.solve_triangular),
     "lu_solve": lambda a, b: marking(linalg.lu_solve)((a, PIVOTS[: len(a)]), b),
+    "lu_factor, then lu_solve": lambda a, b: marking(linalg.lu_solve)(linalg.lu_factor(a), b),
     "cho_solve": lambda a, b: marking(linalg.cho_solve)((a, True), b),
     "cholesky, then cho_solve": lambda a, b: marking(linalg.cho_solve)(
         (marking(linalg.cholesky)(a), True), b
@@ -61,7 +62,7 @@ def test_a_masked_item_is_as_good_as_absent(name):
     assert jacfwd(used)(shared)[0].isnan()
 
 
-@pytest.mark.parametrize("name", ["lu_solve", "cholesky, then cho_solve"])
+@pytest.mark.parametrize("name", ["lu_factor, then lu_solve", "cholesky, then cho_solve"])
 def test_the_same_in_jax(name):
     shared, kept = np.array([1.5, 0.3, -2], "f4"), np.array([0, 2])
     masked = jax.grad(partial(loss, FUNCTIONS[name], jax.numpy.asarray(STACK, "f4"), kept))

@@ -69,19 +69,30 @@ class LuFactorRule(FactorsRule):
         return results
 
     def push_forward(self, *tangents: Value) -> Value:
-        xp, (lower, upper) = self.xp, self.unpack(self.saved[0])
+        xp, (lower, upper, marks) = self.xp, self.regular_factors()
         exchanged = self.run(MATMUL, self.permutation(*self.saved), *tangents)
         f = self.substitute(lower, exchanged, lower=True)
         f = self.substitute(upper.mT, f.mT, lower=True).mT
-        return self.run(MATMUL, lower, xp.tril(f, k=-1)) + self.run(MATMUL, xp.triu(f), upper), None
+        change = self.run(MATMUL, lower, xp.tril(f, k=-1)) + self.run(MATMUL, xp.triu(f), upper)
+        return change + marks, None
 
     def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
-        xp, g, (lower, upper) = self.xp, cotangents[0], self.unpack(self.saved[0])
+        xp, (lower, upper, marks) = self.xp, self.regular_factors()
+        g = cotangents[0] + xp.where(cotangents[0] != 0, marks, 0.0)
         f = xp.tril(self.run(MATMUL, self.adjoint(lower), xp.tril(g, k=-1)), k=-1)
         f = f + xp.triu(self.run(MATMUL, xp.triu(g), self.adjoint(upper)))
         f = self.adjoint(self.substitute(upper, self.adjoint(f), lower=False))
         f = self.substitute(self.adjoint(lower), f, lower=False)
         return [self.run(MATMUL, self.permutation(*self.saved).mT, f)]
+
+    def regular_factors(self) -> tuple[Value, Value, Value]:
+        """Return L and U, with I for singular ones, and NaN to mark those, as on_singular does."""
+        xp, lu = self.xp, self.saved[0]
+        identity = xp.eye(lu.shape[-1], dtype=lu.dtype)
+        is_unusable = ~xp.isfinite(lu) | ((lu == 0) & (identity == 1))
+        is_singular = xp.any(is_unusable, axis=(-2, -1), keepdims=True)
+        marks = xp.where(is_singular, xp.nan, xp.zeros_like(identity))
+        return *self.unpack(xp.where(is_singular, identity, lu)), marks
 
 
 class LuSolveRule(FactorsRule):
