@@ -102,7 +102,6 @@ SIMD Pack<T> minimum(Pack<T> a, Pack<T> b) { return where(a < b, a, b); }
 
 // Where the compiler knows that `count` lanes fill a narrower register, they need no mask.
 #define HAS_BYTES(n) (__builtin_constant_p(count) && count * sizeof(T) == n)
-#define NEEDS_NO_MASK (HAS_BYTES(4) || HAS_BYTES(8) || HAS_BYTES(16) || HAS_BYTES(32))
 #if defined(__AVX512F__)
 SIMD bool any_lane(Mask<T> m) { return _mm512_test_epi32_mask(__m512i(m.v), __m512i(m.v)); }
 SIMD Pack<T> pick(Pack<T> a, Pack<T> b, const T* lanes) {
@@ -114,7 +113,8 @@ SIMD Pack<T> load_first(const T* p, int count) {
     BY_TYPE(maskz_loadu, (1u << count) - 1, p)
 }
 SIMD void store_first(T* p, Pack<T> a, int count) {
-    if (NEEDS_NO_MASK) __builtin_memcpy(p, &a, count * sizeof(T));
+    const bool needs_no_mask = HAS_BYTES(4) || HAS_BYTES(8) || HAS_BYTES(16) || HAS_BYTES(32);
+    if (needs_no_mask) __builtin_memcpy(p, &a, count * sizeof(T));
     else if constexpr (sizeof(T) == 8) _mm512_mask_storeu_pd(p, (1u << count) - 1, a.v);
     else _mm512_mask_storeu_ps(p, (1u << count) - 1, a.v);
 }
@@ -128,11 +128,15 @@ SIMD Pack<T> load_first(const T* p, int count) {
     if (HAS_BYTES(32)) return load(p);
     BY_TYPE(maskload, p, first_lanes<T>(count))
 }
+// AMD's masked store takes longer than a 3×3 product, so write 16, 8 and 4 bytes in turn.
 SIMD void store_first(T* p, Pack<T> a, int count) {
-    if (count == Pack<T>::width) store(p, a);
-    else if (NEEDS_NO_MASK) __builtin_memcpy(p, &a, count * sizeof(T));
-    else if constexpr (sizeof(T) == 8) _mm256_maskstore_pd(p, first_lanes<T>(count), a.v);
-    else _mm256_maskstore_ps(p, first_lanes<T>(count), a.v);
+    if (count >= Pack<T>::width) return store(p, a);
+    const int n_bytes = count * sizeof(T);
+    float* to = (float*)p;
+    __m128 rest = _mm256_castps256_ps128(__m256(a.v));
+    if (n_bytes & 16) _mm_storeu_ps(to, rest), rest = _mm256_extractf128_ps(__m256(a.v), 1), to += 4;
+    if (n_bytes & 8) _mm_storeu_si64(to, __m128i(rest)), rest = _mm_movehl_ps(rest, rest), to += 2;
+    if (n_bytes & 4) _mm_store_ss(to, rest);
 }
 #else
 SIMD bool any_lane(Mask<T> m) { bool any = false; EACH_LANE(i) any |= m.v[i] != 0; return any; }
