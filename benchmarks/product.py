@@ -7,7 +7,7 @@ from benchmarks.timing import peak_flops, streaming_seconds
 
 def square_batches() -> None:
     """Large batches, with the share of the machine's limits that we reach."""
-    for (low, high), target in {(2, 4): 3, (5, 64): 1.5}.items():
+    for (low, high), target in {(2, 4): 3, (5, 64): 1.5, (65, 256): 1}.items():
         table = Table(f"matmul, large batch, n = {low}–{high}", target)
         for dtype in DTYPES:
             for n in sizes_between(low, high, extra=2):

@@ -112,7 +112,7 @@ cdef inline Pack[real] max_across(Pack[real] x) noexcept nogil:
 
 cdef inline Pack[real] times_i(Pack[real] x) noexcept nogil:
     """i·x, for complex numbers whose real and imaginary parts alternate."""
-    return swap_pairs(-x, x)
+    return swap_pairs(x, x) * zip_low(splat(<real>-1), splat(<real>1))
 
 
 cdef inline Pack[real] zero_or_one(Mask[real] condition) noexcept nogil:

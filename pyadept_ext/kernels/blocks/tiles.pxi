@@ -8,15 +8,17 @@ cdef enum Form:
     LANES  # the same entry of several matrices
     ROWS  # neighbouring entries of one row, whose length is a whole number of Packs
     RAGGED_ROWS  # the same, but the row may stop inside its last Pack
+    COMPLEX_ROWS  # ragged rows in which real and imaginary parts alternate
 
 
 # Sizes and strides, in scalars, of `count` evenly spaced products.
 cdef struct GemmArgs:
     Py_ssize_t n_rows, n_inner, n_cols
     Py_ssize_t a_row, a_col, b_row, c_row  # the rows of B and C are dense
-    bint is_complex  # with alternating real and imaginary parts; only for RAGGED_ROWS
+    bint is_complex  # only in ragged rows
     double beta  # 0, 1 or -1
     Py_ssize_t count, a_next, b_next, c_next
+    Py_ssize_t a_ahead, b_ahead  # to the factors to prefetch. 0 once an earlier tile has done so
 
 
 cdef inline void multiply_tile(
@@ -29,9 +31,11 @@ cdef inline void multiply_tile(
     """
     cdef Pack[real] sums[MAX_TILE_ROWS * MAX_TILE_PACKS]
     cdef Pack[real] row_of_b[MAX_TILE_PACKS]
+    cdef Pack[real] tails[MAX_TILE_ROWS]
     cdef Pack[real] old, beta = splat(<real>p.beta)
-    cdef int i, j, ragged = n_packs - 1 if form == RAGGED_ROWS else -1
-    cdef Py_ssize_t _, k, a_ahead = p.count * p.a_next, b_ahead = p.count * p.b_next
+    cdef bint is_ragged = form == RAGGED_ROWS or form == COMPLEX_ROWS
+    cdef int i, j, ragged = n_packs - 1 if is_ragged else -1
+    cdef Py_ssize_t _, k
     cdef const real* in_a
     cdef const real* in_b
     cdef real* in_c
@@ -39,7 +43,7 @@ cdef inline void multiply_tile(
         for i in range(n_rows):
             for j in range(n_packs):
                 sums[i * n_packs + j] = splat(<real>0)
-                if form == RAGGED_ROWS:
+                if is_ragged:
                     prefetch(c + i * p.c_row + j * width(c) + p.count * p.c_next)
 
         in_a, in_b = a, b
@@ -50,19 +54,18 @@ cdef inline void multiply_tile(
                 else:
                     row_of_b[j] = load(in_b + j * width(c))
             add_outer_product(&sums[0], in_a, p.a_row, &row_of_b[0], form, n_rows, n_packs)
-            if form == RAGGED_ROWS:
-                for j in range(n_packs):  # the caller's arrays are not in the cache yet
-                    prefetch(in_b + j * width(c) + b_ahead)
-                prefetch(a + k * n_rows * p.a_col + a_ahead)
-                if p.is_complex:  # a·b = Re(a)·b + Im(a)·(i·b)
+            if is_ragged:  # the caller's next factors are not in the cache yet
+                prefetch(a + k * n_rows * p.a_col + p.a_ahead)
+                if p.b_ahead:
                     for j in range(n_packs):
-                        row_of_b[j] = times_i(row_of_b[j])
-                    add_outer_product(
-                        &sums[0], in_a + 1, p.a_row, &row_of_b[0], form, n_rows, n_packs
-                    )
+                        prefetch(in_b + j * width(c) + p.b_ahead)
+            if form == COMPLEX_ROWS:  # a·b = Re(a)·b + Im(a)·(i·b)
+                for j in range(n_packs):
+                    row_of_b[j] = times_i(row_of_b[j])
+                add_outer_product(&sums[0], in_a + 1, p.a_row, &row_of_b[0], form, n_rows, n_packs)
             in_a, in_b = in_a + p.a_col, in_b + p.b_row
 
-        if form != RAGGED_ROWS and p.beta != 0:
+        if not is_ragged and p.beta != 0:
             in_c = c
             for i in range(n_rows):
                 for j in range(n_packs):
@@ -73,10 +76,13 @@ cdef inline void multiply_tile(
         for i in range(n_rows):
             for j in range(n_packs):
                 if j == ragged:
-                    store_first(in_c + j * width(c), sums[i * n_packs + j], tail)
+                    tails[i] = sums[i * n_packs + j]
                 else:
                     store(in_c + j * width(c), sums[i * n_packs + j])
             in_c += p.c_row
+        if is_ragged:  # inside the loop above, these long stores would keep all sums in memory
+            for i in range(n_rows):
+                store_first(c + i * p.c_row + ragged * width(c), tails[i], tail)
         a, b, c = a + p.a_next, b + p.b_next, c + p.c_next
 
 
@@ -95,9 +101,10 @@ cdef inline void add_outer_product(
             sums[i * n_packs + j] = multiply_add(entry, row_of_b[j], sums[i * n_packs + j])
 
 
-cdef inline int rows_that_fit(int n_packs) noexcept nogil:
+cdef inline int rows_that_fit(int n_packs, Form form) noexcept nogil:
     """The height of the tallest tile whose sums, row of B and entry of A fit the registers."""
-    return min(MAX_TILE_ROWS, (N_REGISTERS - n_packs - 1) // n_packs, MAX_TILE_SUMS // n_packs)
+    cdef int n_others = n_packs + (3 if form == COMPLEX_ROWS else 1)  # i·b takes two more
+    return min(MAX_TILE_ROWS, (N_REGISTERS - n_others) // n_packs, MAX_TILE_SUMS // n_packs)
 
 
 cdef inline int next_tile_size(Py_ssize_t remaining, int largest) noexcept nogil:
@@ -111,7 +118,7 @@ cdef inline void multiply_panel(
     const real* a, const real* b, real* c, GemmArgs p, Form form, int n_packs, int tail
 ) noexcept nogil:
     """Compute a panel of C that is n_packs wide, while that panel of B stays in the cache."""
-    cdef int n_rows, largest = rows_that_fit(n_packs)
+    cdef int n_rows, largest = rows_that_fit(n_packs, form)
     cdef Py_ssize_t remaining = p.n_rows
     while remaining:
         n_rows = next_tile_size(remaining, largest)
@@ -119,11 +126,11 @@ cdef inline void multiply_panel(
             multiply_tile(a, b, c, p, form, 1, n_packs, tail)
         elif n_rows == 2:
             multiply_tile(a, b, c, p, form, 2, n_packs, tail)
-        elif n_rows == 3:
+        elif n_rows == 3 or largest == 3:
             multiply_tile(a, b, c, p, form, 3, n_packs, tail)
         elif n_rows == 4 or largest == 4:
             multiply_tile(a, b, c, p, form, 4, n_packs, tail)
-        elif n_rows == 5:
+        elif n_rows == 5 or largest == 5:
             multiply_tile(a, b, c, p, form, 5, n_packs, tail)
         elif n_rows == 6 or largest == 6:
             multiply_tile(a, b, c, p, form, 6, n_packs, tail)
@@ -132,6 +139,7 @@ cdef inline void multiply_panel(
         else:
             multiply_tile(a, b, c, p, form, 8, n_packs, tail)
         a, c, remaining = a + n_rows * p.a_row, c + n_rows * p.c_row, remaining - n_rows
+        p.b_ahead = 0
 
 
 cdef inline void multiply_in_tiles(
@@ -152,7 +160,7 @@ cdef inline void multiply_in_tiles(
             multiply_panel(a, b, c, p, form, 3, tail)
         else:
             multiply_panel(a, b, c, p, form, 4, tail)
-        b, c = b + n_packs * width(c), c + n_packs * width(c)
+        b, c, p.a_ahead = b + n_packs * width(c), c + n_packs * width(c), 0
 
 
 cdef inline GemmArgs square_args(
@@ -162,7 +170,7 @@ cdef inline GemmArgs square_args(
     return GemmArgs(
         n_rows=n, n_inner=n, n_cols=n, a_row=row_stride, a_col=col_stride, b_row=row_stride,
         c_row=row_stride, is_complex=False, beta=beta, count=count,
-        a_next=spacing, b_next=spacing, c_next=spacing,
+        a_next=spacing, b_next=spacing, c_next=spacing, a_ahead=0, b_ahead=0,
     )
 
 
@@ -176,7 +184,7 @@ cdef void multiply_tiny_lanes(
         multiply_tile(a, b, c, square_args(2, 2 * w, w, beta, count, spacing), LANES, 2, 2, 0)
     elif n == 3:
         multiply_tile(a, b, c, square_args(3, 3 * w, w, beta, count, spacing), LANES, 3, 3, 0)
-    elif rows_that_fit(4) >= 4:
+    elif rows_that_fit(4, LANES) >= 4:
         multiply_tile(a, b, c, square_args(4, 4 * w, w, beta, count, spacing), LANES, 4, 4, 0)
     else:  # 16 sums would leave no register for the factors
         for _ in range(2):
@@ -200,4 +208,7 @@ cdef void multiply_rows(
 
 cdef void multiply_ragged(const real* a, const real* b, real* c, const GemmArgs* p) noexcept nogil:
     """Compute `count` products in the caller's own memory, with beta = 0."""
-    multiply_in_tiles(a, b, c, p[0], RAGGED_ROWS)
+    if p.is_complex:
+        multiply_in_tiles(a, b, c, p[0], COMPLEX_ROWS)
+    else:
+        multiply_in_tiles(a, b, c, p[0], RAGGED_ROWS)

@@ -43,13 +43,13 @@ cdef int multiply_batch(
         a_row=left.row_stride, a_col=left.col_stride, b_row=right.row_stride,
         c_row=right.n_cols * right.planes, is_complex=right.planes == 2, beta=0, count=1,
         a_next=kernel.inner_stride(0), b_next=kernel.inner_stride(1), c_next=kernel.inner_stride(2),
+        a_ahead=0, b_ahead=0,
     )
     cdef bint uses_dots = (
         right.n_cols == 1 < right.n_rows and has_dense_rows(left) and has_dense_cols(right)
     )
     cdef bint moves_thin_state = (
-        kernel.n_chains and right.n_cols > 1 and left.col_stride == left.planes
-        and is_thin(&args, width(&c[0]))
+        kernel.n_chains and left.col_stride == left.planes and is_thin(&args, width(&c[0]))
     )
     cdef Layout b_layout = make_layout(False, right.n_rows, args.n_cols, 1, width(&c[0]))
     cdef bint clashes = (
@@ -106,6 +106,7 @@ cdef int multiply_batch(
                         for k in range(n_copies):
                             copy_b(b_layout, right, factor + k * b_next, copies + k * b_layout.size)
                     factor, copied = copies, -1 if b_next else offsets[1]
+                args.a_ahead, args.b_ahead = args.count * args.a_next, args.count * args.b_next
                 product = terms if kernel.accumulates else &c[offsets[2]]
                 if moves_thin_state:
                     multiply_thin(&a[offsets[0]], factor, product, &args)
@@ -218,7 +219,7 @@ cdef inline void multiply_vector(
                     entries = load_first(row, count)
                     sums[lane] = multiply_add(entries, parts[lane % planes], sums[lane])
                     if lane % planes == planes - 1:
-                        prefetch(row + p.a_next * p.count)
+                        prefetch(row + p.a_ahead)
                         row += p.a_row
             at += w
         store_first(y + first, sum_each(&sums[0]), n_sums)

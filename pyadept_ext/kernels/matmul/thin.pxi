@@ -1,5 +1,5 @@
-# A chain on a state of a few columns. A row of that state would fill at most half of a Pack, so
-# a tile would leave most lanes idle. Dot products run along the rows of A, and use them all.
+# A chain on a state of one or a few columns. A row of that state would fill at most half of a
+# Pack, so a tile would leave most lanes idle. Dot products along the rows of A use them all.
 
 cdef enum:
     MIN_THIN = 32  # for a smaller A, adding up the lanes costs more than they save
@@ -14,7 +14,9 @@ cdef void multiply_thin(const real* a, const real* b, real* c, const GemmArgs* p
     """Compute `count` products, where the rows of A are dense."""
     cdef Py_ssize_t _
     for _ in range(p.count):
-        if p.n_cols <= 2:
+        if p.n_cols == 1:
+            multiply_columns(a, b, c, p[0], 1)
+        elif p.n_cols == 2:
             multiply_columns(a, b, c, p[0], 2)
         elif p.n_cols <= 4:
             multiply_columns(a, b, c, p[0], min(4, width(c)))
@@ -40,8 +42,8 @@ cdef inline void multiply_columns(
         for i in range(n_rows):
             rows[i] = a + min(first + i, p.n_rows - 1) * p.a_row
         for k in range(last):
-            add_terms(&sums[0], rows, k, w, &columns[0], n_columns, p.a_next)
-        add_terms(&sums[0], rows, last, length - last * w, &columns[0], n_columns, p.a_next)
+            add_terms(&sums[0], rows, k, w, &columns[0], n_columns, p.a_ahead)
+        add_terms(&sums[0], rows, last, length - last * w, &columns[0], n_columns, p.a_ahead)
         if p.n_cols == n_columns:
             store_first(c, sum_each(&sums[0]), min(n_rows, p.n_rows - first) * n_columns)
         else:
