@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from pyadept.backends.cpu.formulas import side_by_side
 from pyadept.backends.cpu.isa import matmul
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments, through_numpy
 from pyadept.backends.cpu.shuffles import prepare_shuffles
-from pyadept.backends.cpu.staging import chunks_of, cuts_for
+from pyadept.backends.cpu.staging import Chunk, chunks_of, cuts_for
 from pyadept.backends.cpu.threads import get_num_threads
 from pyadept.core.dtypes import KERNEL_DTYPES, Array
 
@@ -18,6 +20,10 @@ MAX_WORK_ALONE = 100**3
 
 #: The tiles run down all of B for every few rows of A, so both have to stay in the cache.
 MAX_TILED_ENTRIES, MAX_TILED_BYTES = 256**2, 640 * 1024
+
+#: With narrower registers than AVX-512's, BLAS is faster once all matrices are this large. On two
+#: Zen 3 cores the tiles reached 0.7 to 0.9 of its speed there.
+MIN_BYTES_FOR_BLAS = 128 * 1024
 
 #: NumPy gets this many multiplications at a time, or one product, so that Ctrl-C is prompt.
 WORK_PER_CALL = 1 << 25
@@ -30,6 +36,9 @@ def prepare_matmul(operands: Sequence[Operand]) -> Routine:
     if shuffles := prepare_shuffles(operands, _nanoseconds(operands)):
         return shuffles
     a, b, c = operands
+    n_entries = min(math.prod(x.indexer.shape[-2:]) for x in operands)
+    if matmul.VECTOR_SIZE < 64 and n_entries * a.dtype.itemsize >= MIN_BYTES_FOR_BLAS:
+        return through_numpy("blas", operands, _multiply_side_by_side)
     if b.indexer.shape[-1] == 1 and a.indexer.strides[-2] == 1 and a.indexer.strides[-1] != 1:
         # A column-major matrix times a vector: as xᵀ·Aᵀ, the tiles run along A's memory.
         fill = prepare_tiles([b.transposed, a.transposed, c.transposed]).fill
@@ -77,4 +86,15 @@ def _multiply_in_chunks(a: Array, b: Array, c: Array) -> None:
         np.matmul(a, b, out=c)
         return
     for chunk in chunks_of(c.shape[:-2], max(WORK_PER_CALL // work, 1)):
-        np.matmul(*(array[cuts_for(array, chunk, 2)] for array in (a, b, c)))
+        _multiply_chunk((a, b, c), chunk)
+
+
+def _multiply_side_by_side(a: Array, b: Array, c: Array) -> None:
+    """Give each of our threads whole products, which beats sharing each one between BLAS's."""
+    work, batch = c.shape[-2] * a.shape[-1] * c.shape[-1], c.shape[:-2]
+    length = min(WORK_PER_CALL // work, math.prod(batch) // (2 * get_num_threads()))
+    side_by_side(partial(_multiply_chunk, (a, b, c)), [*chunks_of(batch, max(length, 1))])
+
+
+def _multiply_chunk(arrays: Sequence[Array], chunk: Chunk) -> None:
+    np.matmul(*(array[cuts_for(array, chunk, 2)] for array in arrays))
