@@ -11,11 +11,10 @@ import scipy.linalg
 import pyadept as ad
 from benchmarks.inputs import DTYPES, gaussian, large_batch, markov_generators, rng
 from benchmarks.peers import installed_peers
-from benchmarks.race import Result, Table, describe, race_calls
-from benchmarks.timing import best_seconds
+from benchmarks.race import Result, Table, describe, take_turns
 from tests.logarithms import errors_beside_scipy, orthogonal
 
-POWER = 0.3
+POWER = 1 / 3
 
 #: For each function and range of sizes, the speed to reach over the fastest peer.
 TARGETS = {
@@ -49,19 +48,26 @@ def rotations(count: int, n: int, dtype: str) -> np.ndarray:
 def _race(name: str, a: np.ndarray) -> Result:
     """Time our whole stack. The peers loop over theirs, so a sample gives their time."""
     p = [POWER] if name == "fractional_matrix_power" else []
-    ours = getattr(ad.linalg, name)
+    ours = partial(getattr(ad.linalg, name), a, *p)
     sample = a[: max(len(a) // 10, 1) if name == "sqrtm" else 12]
+    _check(name, sample, ours()[: len(sample)])
     peers = {
         peer.name: partial(peer.functions[name], peer.convert(sample), *p)
         for peer in installed_peers()
         if name in peer.functions
     }
     with warnings.catch_warnings(action="ignore"):  # SciPy warns of residuals in single precision
-        result = race_calls(partial(ours, sample, *p), peers)
-    if len(sample) == len(a):
-        return result
-    seconds = best_seconds(partial(ours, a, *p))
-    return Result(seconds, result.peer, result.peer_seconds * len(a) / len(sample))
+        result = take_turns(ours, peers)
+    return result._replace(peer_seconds=result.peer_seconds * len(a) / len(sample))
+
+
+def _check(name: str, a: np.ndarray, value: np.ndarray) -> None:
+    """Undo the function. At zero and on the negative axis, SciPy's own value can be far off."""
+    if name == "logm":
+        back = scipy.linalg.expm(value)
+    else:
+        back = np.linalg.matrix_power(value, 2 if name == "sqrtm" else round(1 / POWER))
+    np.testing.assert_allclose(back, a, atol=np.finfo(a.dtype).eps ** 0.5 * abs(a).max())
 
 
 def large_batches() -> None:
@@ -85,34 +91,22 @@ def hard_batches() -> None:
         table.add(describe(a), _race("logm", a))
     axes = gaussian((10_000, 3, 1), "float64")
     a = 2 * axes * axes.mT / (axes.mT @ axes) - np.eye(3)
-    log = ad.linalg.logm(a)  # SciPy's is complex, so the exponential checks ours
-    np.testing.assert_allclose(ad.expm(log), a, atol=1e-12)
-    with warnings.catch_warnings(action="ignore"):
-        theirs = best_seconds(partial(scipy.linalg.logm, a[:10])) * len(a) / 10
-    ours = best_seconds(partial(ad.linalg.logm, a))
-    Table("logm of half turns").add(describe(a), Result(ours, "NumPy/SciPy", theirs))
+    Table("logm of half turns").add(describe(a), _race("logm", a))
 
-    table = Table("sqrtm, hard batches, n = 2–16", 8)
-    for a, note in (
-        (rotations(1500, 16, "float64"), "rotations"),
-        (gaussian((10_000, 2, 2), "float64") + 0j, "negative eigenvalues"),
-        (gaussian((2000, 7, 7), "float64") + 0j, "negative eigenvalues"),
-    ):
-        table.add(describe(a), _race("sqrtm", a), note)
-    _race_singular_covariances(table, covariances(10_000, 6, "float64", samples=0.5))
-
-    table, a = Table("sqrtm, hard batches, n = 17–64", 4), rotations(100, 64, "complex128")
-    table.add(describe(a), _race("sqrtm", a), "unitary")
-    _race_singular_covariances(table, covariances(100, 37, "float64", samples=0.5))
-
-
-def _race_singular_covariances(table: Table, a: np.ndarray) -> None:
-    """SciPy's root of a singular matrix is sometimes far off, so the residual checks ours."""
-    root = ad.linalg.sqrtm(a)
-    np.testing.assert_allclose(root @ root, a, atol=1e-12)
-    with warnings.catch_warnings(action="ignore"):
-        ours, theirs = (best_seconds(partial(x.linalg.sqrtm, a)) for x in (ad, scipy))
-    table.add(describe(a), Result(ours, "NumPy/SciPy", theirs), "singular covariances")
+    for (low, high), sizes in {(5, 16): (6, 16), (17, 64): (37,)}.items():
+        table = Table(f"sqrtm, hard batches, n = {low}–{high}", TARGETS["sqrtm"][low, high])
+        for n in sizes:
+            count = large_batch(n) // 4
+            real, other = (gaussian((count, n, n), dtype) for dtype in ("float64", "complex128"))
+            families = {
+                "rotations": rotations(count, n, "float64"),
+                "singular covariances": covariances(count, n, "float64", samples=0.5),
+                "complex Gaussian": other,
+                "indefinite Hermitian": other + other.mT.conj(),
+                "negative eigenvalues": real + 0j,
+            }
+            for family, a in families.items():
+                table.add(f"{describe(a)} {family}", _race("sqrtm", a))
 
 
 def single_matrices() -> None:

@@ -76,6 +76,8 @@ def _by_eigenvalues(a: Array, p: Array, eps: float) -> Array:
     """
     sizes, skew, result = largest_entries(a), a - a.mT.conj(), np.full_like(a, np.nan)
     is_chosen = (largest_entries(skew) <= ASYMMETRY * eps * sizes) & (sizes < EXTREME)
+    least = np.einsum("kii->ki", a).real.min(axis=1)  # no less than the least eigenvalue
+    is_chosen &= least >= -SLACK * eps * a.shape[-1] * sizes
     a, p = (a - skew / 2)[is_chosen], p[is_chosen].repeat(a.shape[-1], axis=2)
     values, vectors = np.empty(p.shape), np.empty(a.shape, a.dtype)
     fill_with(prepare_eigh_by_lapack, a, values, vectors)

@@ -29,8 +29,9 @@ COST = CostModel(
 MAX_IN_KERNEL = 1024
 
 #: Scaled steps are few, except on the negative axis, where they never end. So after this many, a
-#: complex matrix is turned off that axis, and starts again.
-STEPS_BEFORE_TURNING = 5
+#: complex matrix is turned off that axis, and starts again. That takes its eigenvalues, so a lower
+#: limit costs more than it saves: with 5, Gaussian matrices measured up to four times as slow.
+STEPS_BEFORE_TURNING = 11
 
 _FLAG = Operand(np.dtype(np.int32), Indexer((1, 1)))
 

@@ -20,8 +20,18 @@ CLEARANCE = 0.01
 def by_turning(iterate: Callable[[Array], Array], a: Array, p: float | None = None) -> Array:
     """Return log A = log(e^(−iφ)·A) + iφ·I, or the like for Aᵖ, for finite complex matrices.
 
-    The turn φ takes the eigenvalues off the axis, and none across it. If no turn does, φ is 0.
+    The turn φ takes the eigenvalues off the axis, and none across it. A Hermitian matrix has real
+    ones, so a quarter turn does that.
     """
+    turn, is_other = np.full((len(a), 1, 1), 0.5j * np.pi), largest_entries(a - a.mT.conj()) != 0
+    if is_other.any():
+        turn[is_other] = 1j * _centring_angles(a[is_other])
+    turned = iterate((a * np.exp(-turn)).astype(a.dtype, order="C"))
+    return turned + turn * np.eye(a.shape[-1]) if p is None else turned * np.exp(turn * p)
+
+
+def _centring_angles(a: Array) -> Array:
+    """Return the angle in the middle of each spectrum, or 0 if that leaves no gap at the axis."""
     values = np.ascontiguousarray(_eigenvalues(a).T)  # NumPy is slow along a short last axis
     rounding = NOISE * max(float(np.finfo(a.dtype).eps), 16 * DOUBLE_EPS) * ~is_triangular(a)
     noise = rounding * abs(values).max(axis=0)
@@ -30,9 +40,7 @@ def by_turning(iterate: Callable[[Array], Array], a: Array, p: float | None = No
     low, high = angles.min(axis=0)[:, None, None], angles.max(axis=0)[:, None, None]
     # An eigenvalue just below the axis may be there by rounding, as only Schur's method can tell.
     is_clear = (low > CLEARANCE - np.pi) & (high - low < 2 * np.pi - CLEARANCE)
-    turn = np.where(is_clear, 1j * (high + low) / 2, 0)
-    turned = iterate((a * np.exp(-turn)).astype(a.dtype, order="C"))
-    return turned + turn * np.eye(a.shape[-1]) if p is None else turned * np.exp(turn * p)
+    return np.where(is_clear, (high + low) / 2, 0)
 
 
 def has_lone_negative_eigenvalue(a: Array) -> Array:
