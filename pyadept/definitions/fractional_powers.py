@@ -10,7 +10,6 @@ import numpy as np
 
 from pyadept.backends.cpu import staging
 from pyadept.backends.cpu.covariances import covariance_powers
-from pyadept.backends.cpu.executor import compute_on_arrays
 from pyadept.backends.cpu.formulas import ON_NDARRAYS
 from pyadept.backends.cpu.half_turns import by_flipping
 from pyadept.backends.cpu.logarithm import prepare_logarithm_for_powers
@@ -66,7 +65,7 @@ def _by_iteration(a: Array, p: Array, result: Array) -> Array:
         scales = _scales(own)
         is_scaled = (scales != 1).any()
         logs = ON_NDARRAYS.call(LOGM_FOR_POWERS, (own / scales if is_scaled else own,))
-        _expm(np.broadcast_to(logs, a.shape), fractions[..., 0, 0], result)
+        result[...] = _expm(np.broadcast_to(logs, a.shape), fractions[..., 0, 0])
         if is_scaled:
             result *= scales**fractions
         _put_exact_diagonals(own, fractions, result)
@@ -74,8 +73,8 @@ def _by_iteration(a: Array, p: Array, result: Array) -> Array:
     return result
 
 
-def _expm(a: Array, times: Array, out: Array | None = None) -> Array:
-    return compute_on_arrays(EXPM["sastre"], [a, times], out)[0]
+def _expm(a: Array, times: Array) -> Array:
+    return np.asarray(ON_NDARRAYS.call(EXPM["sastre"], (a, times)))
 
 
 def _scales(a: Array) -> Array:
