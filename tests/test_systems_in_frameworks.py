@@ -13,6 +13,7 @@ from torch.testing import assert_close
 
 from pyadept.linalg import cumulative_matmul, discretize
 from tests.sampled_systems import SYSTEMS, exact_input, exact_noise
+from tests.test_lengths import noting_plans
 
 # PyTorch's own forward mode warns about the way in which it loads its formulas.
 pytestmark = pytest.mark.filterwarnings("ignore:.torch.jit.script")  # in forward mode
@@ -154,6 +155,17 @@ def test_a_mode_that_overflows_leaves_the_others_their_gradients(dtype, name):
     for x, y in zip(found, expected, strict=True):
         assert_allclose(x, y, rtol=50 * np.finfo(dtype).eps)
     assert not for_a[0].any()
+
+
+@pytest.mark.parametrize("name", ["a", "b", "q"])
+def test_systems_are_redone_in_a_batch_of_any_length(name):
+    a, one = np.diag([1e3, -0.5]), np.eye(2)
+    expected = entry_gradients(name, a, 2, one, one, (1, 1))[0]
+    entry_gradients(name, np.stack([a] * 9), 2, one, one, (8, 1, 1))
+    with noting_plans() as planned:
+        for_a = entry_gradients(name, np.stack([-one] * 12 + [a]), 2, one, one, (12, 1, 1))[0]
+    assert planned == []
+    assert_allclose(for_a[12], expected, rtol=1e-14)
 
 
 @pytest.mark.parametrize(("count", "n"), [(40, 5), (3, 19), (1, 70)])
