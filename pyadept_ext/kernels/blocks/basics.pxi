@@ -18,6 +18,7 @@ cdef enum:
     MAX_ROWS_BY_COLUMNS = 64  # down the columns of a taller block, each step would miss the cache
     STACK_PACKS = 192  # a workspace this small lies on the stack, which saves an allocation
     GAP_PACKS = 3  # between slots, so that their entries do not compete for the same cache sets
+    POLL_ABOVE = 32  # reading the clock after each product would slow a smaller matrix
     MAX_SUMS = 8  # in a substitution: enough Packs at once to hide a multiply-add's latency
     SHORT_ROW_PACKS = 2  # up to here, offering every row is cheaper than finding those wanted
 

@@ -1,6 +1,8 @@
 # Products of large blocks in rows, by BLAS. Where they have a structure, half the work or more
 # is left out.
 
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
+
 # The Fortran signature of sgemm and dgemm.
 ctypedef void (*Gemm)(
     const char* trans_a, const char* trans_b, int* m, int* n, int* k, void* alpha,
@@ -16,6 +18,13 @@ cdef enum:
 
 cdef struct Span:
     int start, stop
+
+
+cdef inline Gemm gemm_in(object capsule) except? NULL:
+    """The function in one of SciPy's capsules, or NULL for None."""
+    if capsule is None:
+        return NULL
+    return <Gemm>PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
 
 
 cdef void multiply_with_blas(

@@ -42,6 +42,11 @@ cdef inline Py_ssize_t take_run(
     return items.count
 
 
+cdef inline int poll_if_large(Layout layout, Ranges ranges) except -1 nogil:
+    """Check for Ctrl-C, if one matrix may take so long that it cannot wait for the next range."""
+    return ranges.poll() if layout.n_rows > POLL_ABOVE else 0
+
+
 cdef inline void find_offsets(
     Kernel kernel, Py_ssize_t operand, const Items* items, Py_ssize_t* offsets
 ) noexcept nogil:

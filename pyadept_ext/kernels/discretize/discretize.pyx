@@ -5,8 +5,6 @@ pyadept/reference/discretization.py has the same steps in NumPy.
 
 from math import factorial
 
-from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
-
 include "../blocks/basics.pxi"
 include "../blocks/stochastic.pxi"
 include "state.pxi"
@@ -26,8 +24,7 @@ cdef class SystemKernel(Kernel):
         super().__init__(*batch)
         coefficients = [1.0 / factorial(k + 1) for k in range(<int>MAX_TERMS)]
         self.settings = settings | {"coefficients": coefficients}
-        if gemm is not None:
-            self.gemm = <Gemm>PyCapsule_GetPointer(gemm, PyCapsule_GetName(gemm))
+        self.gemm = gemm_in(gemm)
 
 
 cdef class IntegralKernel(SystemKernel):

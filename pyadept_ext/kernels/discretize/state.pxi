@@ -4,7 +4,6 @@ cdef enum:
     N_SLOTS = 8
     N_ROWS = 4  # d, two spare ones, and a generator's closed lines
     MAX_TERMS = 16
-    POLL_ABOVE = 64  # a larger matrix takes so long that Ctrl-C cannot wait for the next range
 
 
 # The numbers are explained in pyadept/core/doubling.py.
@@ -51,10 +50,6 @@ cdef object reserve_workspace(
     space.x, space.q, space.g, space.f = slots[0], slots[1], slots[2], slots[3]
     space.phi, space.noise, space.product, space.spare = slots[4], slots[5], slots[6], slots[7]
     return owner
-
-
-cdef inline int poll_if_large(Layout layout, Ranges ranges) except -1 nogil:
-    return ranges.poll() if layout.n_rows > POLL_ABOVE else 0
 
 
 cdef inline void record(Workspace[real]* space, Layout layout, const real* block) noexcept nogil:

@@ -1,7 +1,5 @@
 """The batched matrix exponential. The files that it includes are listed in reading order."""
 
-from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
-
 include "../blocks/basics.pxi"
 include "../blocks/stochastic.pxi"
 include "state.pxi"
@@ -33,8 +31,7 @@ cdef class ExpmKernel(Kernel):
         self.settings = settings
         for role in range(<int>N_ROLES):
             self.position[role] = roles.index(role) if role in roles else -1
-        if gemm is not None:
-            self.gemm = <Gemm>PyCapsule_GetPointer(gemm, PyCapsule_GetName(gemm))
+        self.gemm = gemm_in(gemm)
 
     def set_repeats(self, repeats):
         self.settings.repeats = repeats

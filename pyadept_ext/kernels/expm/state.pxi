@@ -7,7 +7,6 @@ from libcpp.vector cimport vector
 cpdef enum:
     WINDOW = MAX_ITEMS  # matrices sorted together: more give fuller groups, but leave the cache
     MAX_BLOCKS = 8  # in a group, however tiny: each needs its own Stats on the stack
-    POLL_ABOVE = 32  # reading the clock after each product would slow a smaller matrix
     MAX_POWERS = 3  # X, X² and X³
     MAX_STEPS = 3  # of a Taylor scheme, each with one product
     MAX_TERMS = MAX_POWERS + MAX_STEPS - 1  # the matrices that a step combines: the powers, Y1, Y2

@@ -122,8 +122,3 @@ cdef inline void combine_terms(
             store(targets[i] + at, sums[i])
         prefetch(upcoming + at)
         prefetch(derivatives + at)
-
-
-cdef inline int poll_if_large(Layout layout, Ranges ranges) except -1 nogil:
-    """Check for Ctrl-C, if one matrix may take so long that it cannot wait for the next range."""
-    return ranges.poll() if layout.n_rows > POLL_ABOVE else 0

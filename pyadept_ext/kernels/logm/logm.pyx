@@ -3,7 +3,6 @@
 A matrix whose result fails a check gets NaN, and the caller finishes it by Schur's method.
 """
 
-from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from libc.math cimport M_LN2
 
 include "../blocks/basics.pxi"
@@ -44,8 +43,7 @@ cdef int evaluate_batch(
     _owner = reserve_slots(&space, layout, N_SLOTS, 1, N_ROWS)
     fill(space.slots, N_SLOTS * space.slot_size + N_ROWS * layout.row_stride, 0)
     space.settings = &kernel.settings
-    if kernel.gemm is not None:
-        space.gemm = <Gemm>PyCapsule_GetPointer(kernel.gemm, PyCapsule_GetName(kernel.gemm))
+    space.gemm = gemm_in(kernel.gemm)
 
     cdef bint has_failures = False
     cdef Mask[real] failed
