@@ -1,12 +1,10 @@
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
-_Route = TypeVar("_Route")
-
-def through_host_arrays(
+def through_host_arrays[Route](
     call: Callable[..., Any],
     handle_class: type,
     host_class: type,
     as_array: Callable[[object], object],
-    otherwise: _Route,
-) -> _Route: ...
+    otherwise: Route,
+) -> Route: ...

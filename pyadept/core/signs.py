@@ -17,7 +17,8 @@ from pyadept.core.dtypes import Array
 @lru_cache(maxsize=64)
 def sign_weights(n: int) -> Array:
     """Return the weight of each of a vector's n entries."""
-    return 2 + np.sin(np.arange(1.0, n + 1) ** 2)
+    weights: Array = 2 + np.sin(np.arange(1.0, n + 1) ** 2)
+    return weights
 
 
 def fix_eigh(xp: Any, values: Value, vectors: Value) -> tuple[Value, Value]:

@@ -44,7 +44,7 @@ def matrix_rank(framework: Framework, a: Array, rtol: Array | None = None) -> Ar
     if np.isinf(values).any():
         return matrix_rank(framework, a * _shrinking(values), rtol)
     rank = (values > _tolerance(a, rtol) * values[..., :1]).sum(axis=-1)
-    return np.where(np.isnan(values[..., :1]).any(axis=-1), NO_RANK, rank)
+    return np.asarray(np.where(np.isnan(values[..., :1]).any(axis=-1), NO_RANK, rank))
 
 
 def pinv(framework: Framework, a: Array, rtol: Array | None = None) -> Array:

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 from importlib import import_module
 from itertools import chain
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy import asarray, ndarray
 
@@ -23,7 +23,7 @@ from pyadept.dispatch.operands import (
 from pyadept_ext.cache import make_call
 
 #: Takes the arguments of `call`, when they are of one kind.
-Route: TypeAlias = Callable[[Operation, tuple[Any, ...], Any], Any]
+type Route = Callable[[Operation, tuple[Any, ...], Any], Any]
 
 #: For each module that has an array class which comes back out: the class, and the module whose
 #: `call_on` is the Route for it. `pyadept.interop` fills this in.

@@ -52,14 +52,14 @@ def lifts_of_rows(a: Array) -> Array:
     logs = np.floor(np.log2(larger_part(a)))
     gaps = np.fmin.reduce(logs.max(axis=0) - logs, axis=1)
     lifts = np.where(np.isfinite(gaps), gaps - np.finfo(a.dtype).maxexp // 2, 0)
-    return lifts.clip(0).astype(int)
+    return np.asarray(lifts.clip(0), int)
 
 
 def shift_into_range(a: Array) -> Array:
     """Return the power of two that takes each matrix away from overflow or underflow, or 0."""
     limits, largest = np.finfo(a.dtype), larger_part(a).max((-2, -1), keepdims=True, initial=0)
     shift = np.where(largest < limits.tiny / limits.epsneg, -2 * limits.negep, 0)
-    return np.where(largest > limits.max / 2**SUM_BITS, -SUM_BITS, shift)
+    return np.asarray(np.where(largest > limits.max / 2**SUM_BITS, -SUM_BITS, shift))
 
 
 @np.errstate(all="ignore")

@@ -73,7 +73,8 @@ def _largest_terms(lu: Array, x: Array) -> Array:
     """Return the largest term in each row of L·U·x. A row with no multiplier is exact: give 0."""
     own = (sum_of_parts(np.triu(lu)) * sum_of_parts(x)).max(axis=1)
     subtracted = (sum_of_parts(np.tril(lu, -1)) * own).max(axis=1)
-    return np.where(subtracted > 0, np.maximum(subtracted, own), 0)
+    terms: Array = np.where(subtracted > 0, np.maximum(subtracted, own), 0)
+    return terms
 
 
 def _forward(lower: Array, b: Array) -> Array:

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from pyadept_ext.cache import LayoutCache
 OVERLAP_EFFORT = 1000
 
 #: What a LayoutCache remembers: a function that computes, and the results to allocate for it.
-Prepared: TypeAlias = tuple[Callable[..., object], list[tuple[tuple[int, ...], DType]]]
+type Prepared = tuple[Callable[..., object], list[tuple[tuple[int, ...], DType]]]
 
 
 def compute_on_arrays(
@@ -38,7 +37,7 @@ def compute_on_arrays(
     in_place = False
     inputs = list(inputs)
     for position, array in enumerate(inputs):
-        if np.may_share_memory(array, out, OVERLAP_EFFORT):  # type: ignore[arg-type]
+        if np.may_share_memory(array, out, OVERLAP_EFFORT):
             if _is_same_view(array, out):
                 in_place = True
             else:

@@ -96,7 +96,8 @@ def _fit_with_care(a: Array, b: Array, rcond: float) -> tuple[Array, Array, Arra
     is_finite_b = np.isfinite(b).all(axis=-2, keepdims=True)
     a, b = np.where(is_finite_a, a, 0), np.where(is_finite_b, b, 0)
     shift = np.minimum(shift_into_range(a), shift_into_range(b))  # a modulus may overflow
-    solution, rank, values = _fit_each(*(times_power_of_two(x, shift) for x in (a, b)), rcond)
+    a, b = times_power_of_two(a, shift), times_power_of_two(b, shift)
+    solution, rank, values = _fit_each(a, b, rcond)
     return (
         np.where(is_finite_a & is_finite_b, solution, np.nan),
         np.where(is_finite_a, rank, NO_RANK),

@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import broadcast_shapes
 
 #: A box in the batch: one slice for each of its axes.
-Chunk: TypeAlias = tuple[slice, ...]
+type Chunk = tuple[slice, ...]
 
 #: A larger chunk needs more memory for its copies, and a smaller one more calls from Python.
 CHUNK_BYTES = 1 << 22
