@@ -1,13 +1,16 @@
 """Determinants, Cholesky factors, eigenvectors, singular vectors and least squares."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+import pyadept as ad
 from benchmarks.checks import check
 from benchmarks.inputs import DTYPES, gaussian, large_batch, rng
 from benchmarks.peers import PYADEPT, installed_peers
 from benchmarks.race import Result, Table, describe, take_turns
+from benchmarks.timing import best_seconds
 
 TRIANGULAR, JACOBI = ("det", "slogdet", "cholesky", "cho_solve"), ("eigh", "svd", "lstsq")
 OTHERS = ("qr", "eig", "inv", "pinv", "matrix_power")
@@ -54,6 +57,17 @@ def race_checked(name: str, *arrays: np.ndarray) -> Result:
     return take_turns(ours, calls)
 
 
+def small_determinants() -> None:
+    """JAX has closed formulas here, so set both beside the time to read the matrices."""
+    table = Table("det, large batch, n = 2 and 3", 4)
+    for n, dtype in product((2, 3), DTYPES):
+        (a,) = operands("det", (large_batch(n),), n, dtype)
+        result = race_checked("det", a)
+        reading = best_seconds(a.view(a.real.dtype).max) / ad.get_num_threads()
+        of_memory = reading / result.seconds
+        table.add(describe(a), result, f"{of_memory:.0%} of memory speed", of_memory >= 1 / 1.2)
+
+
 def main() -> None:
     """Each function takes the upper end of each range in one type, and drawn sizes in two more."""
     for names, low, high, target in BATCHES:
@@ -65,6 +79,7 @@ def main() -> None:
                 arrays = operands(name, (count,), n, str(dtype))
                 table.add(f"{name} {describe(arrays[0])}", race_checked(name, *arrays))
 
+    small_determinants()
     table = Table("factorizations, one matrix, n = 2–8, against NumPy", 1)
     for name in (*TRIANGULAR, *JACOBI, *OTHERS):
         arrays = operands(name, (), int(rng.integers(2, 9)), str(rng.choice(DTYPES)))
