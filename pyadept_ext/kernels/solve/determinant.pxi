@@ -73,7 +73,8 @@ cdef inline Number[real] multiply_diagonal(
             pivot = negated_if_exchanged(layout, factors.column_pivots, k, pivot)
             exponent[0] = exponent[0] - get_entry(layout, factors.shifts, 0, k)
         fraction = product_of(layout.planes, fraction, pivot)
-        fraction = take_exponent(layout.planes, fraction, exponent)
+        if (layout.n_rows - 1 - k) % 4 == 0:  # four such pivots cannot take it out of range
+            fraction = take_exponent(layout.planes, fraction, exponent)
     return make_number(fraction.re + <real>0, fraction.im + <real>0)  # −0 + 0 is +0
 
 
