@@ -14,6 +14,7 @@ NUMPY = Framework(np, call, lambda x: x)
 
 @pytest.mark.parametrize("name", list(filter(has_rule, rows_with(has_derivative=True))))
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
+@np.errstate(invalid="ignore")  # as in the frameworks: a rule may compute a NaN and not select it
 def test_forward_is_the_difference_quotient_and_reverse_is_its_adjoint(rng, name, dtype):
     (operation, inputs), (_, others) = (
         last_call(name, *operands_of(name, rng, dtype, [(2,)], m=4, n=3, k=2)) for _ in range(2)

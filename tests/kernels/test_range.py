@@ -87,11 +87,12 @@ def test_a_sum_may_overflow_on_the_way_to_a_solution(dtype, function, count, n):
 @pytest.mark.parametrize(("count", "n"), [(17, 2), (17, 3), (9, 10), (1, 24), (1, LAPACK_SIZE)])
 def test_rows_may_differ_by_more_than_the_range(rng, dtype, count, n):
     """The multipliers of the small rows would underflow."""
-    limits, (a, _, b) = np.finfo(dtype), operands(rng, count, n, dtype)
-    shifts = rng.permutation(np.linspace(-1, 1, n)[:, None] * (limits.maxexp - 30)).astype(int)
+    # Pivots are taken in the order of the rows' sizes. For a positive definite h that is stable.
+    limits, (_, h, b) = np.finfo(dtype), operands(rng, count, n, dtype)
+    order = rng.permutation(n)
+    a, shifts = h[:, order], (np.linspace(1, -1, n)[order, None] * (limits.maxexp - 30)).astype(int)
     uneven, sides = times_power_of_two(a, shifts), times_power_of_two(b, shifts)
     uneven[1::4], sides[1::4] = a[1::4], b[1::4]
-    # Pivots are then taken in the order of the rows' sizes, which allows some growth.
     close = {"rtol": 0, "atol": 8 * n * limits.eps}
     for library in [linalg] if n > 24 else [linalg, reference]:
         assert_allclose(library.solve(uneven, sides), np.linalg.solve(a, b), **close)
