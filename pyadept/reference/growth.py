@@ -41,18 +41,21 @@ def is_uneven(pivots: Array) -> bool:
 
 
 @np.errstate(all="ignore")
-def lifts_of_rows(a: Array) -> Array:
-    """Return the power of two that brings each row within half the range of its columns.
+def even_out_rows(a: Array) -> Array | None:
+    """Return a power of two for each row, or None unless one is far smaller than its columns.
 
-    In float32 the multiplier 2⁻¹⁰⁰ / 2¹⁰⁰ would be zero. A lift of 136 makes it 2⁻⁶⁴:
+    In float32 the multiplier 2⁻¹⁰⁰ / 2¹⁰⁰ would be zero, so both rows are brought to 1:
 
-    >>> lifts_of_rows(np.float32([[2**100, 2**100], [2**-100, 0]])).tolist()
-    [0, 136]
+    >>> even_out_rows(np.float32([[2**100, 2**100], [2**-100, 0]])).tolist()
+    [[-100], [100]]
     """
-    logs = np.floor(np.log2(larger_part(a)))
-    gaps = np.fmin.reduce(logs.max(axis=0) - logs, axis=1)
-    lifts = np.where(np.isfinite(gaps), gaps - np.finfo(a.dtype).maxexp // 2, 0)
-    return np.asarray(lifts.clip(0), int)
+    logs, half = np.floor(np.log2(larger_part(a))), np.finfo(a.dtype).maxexp // 2
+    columns = logs.max(axis=0)
+    gaps = np.nan_to_num(np.fmin.reduce(columns - logs, axis=1, keepdims=True), posinf=0)
+    if gaps.max() <= half or not np.isfinite(a).all():
+        return None
+    down = min(columns.max(), max(columns.min() + half, 0))  # no column may come near underflow
+    return np.asarray(gaps - down, int)
 
 
 def shift_into_range(a: Array) -> Array:

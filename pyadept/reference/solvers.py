@@ -10,10 +10,10 @@ from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import solve_shapes, square_size
 from pyadept.core.slices import Pairing, for_each_slice
 from pyadept.reference.growth import (
+    even_out_rows,
     growth,
     has_gone_wrong,
     is_uneven,
-    lifts_of_rows,
     order_of_columns,
     shift_into_range,
 )
@@ -121,8 +121,10 @@ def _factor_stably(a: Array) -> tuple[Array, Array, Array, Array]:
     for index in np.ndindex(a.shape[:-2]):
         has_failed = has_gone_wrong(a[index], lu[index])
         if has_failed or is_uneven(lu[index].diagonal()):
-            shift = shift_into_range(a[index]) if has_failed else 0
-            shifts[index] = shift + lifts_of_rows(a[index])[:, None]
+            if (for_each_row := even_out_rows(a[index])) is not None:
+                shifts[index] = for_each_row
+            elif has_failed:
+                shifts[index] = shift_into_range(a[index])
             scaled = times_power_of_two(a[index], shifts[index])
             if has_failed:
                 order[index] = order_of_columns(scaled)

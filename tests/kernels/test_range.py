@@ -89,13 +89,15 @@ def test_rows_may_differ_by_more_than_the_range(rng, dtype, count, n):
     """The multipliers of the small rows would underflow."""
     # Pivots are taken in the order of the rows' sizes. For a positive definite h that is stable.
     limits, (_, h, b) = np.finfo(dtype), operands(rng, count, n, dtype)
-    order = rng.permutation(n)
-    a, shifts = h[:, order], (np.linspace(1, -1, n)[order, None] * (limits.maxexp - 30)).astype(int)
+    order, rising = rng.permutation(n), np.linspace(0, limits.maxexp - 16, n, dtype=int)
+    a, shifts = h[:, order], (rising[::-1] - rising)[order, None]  # whose sum is 0
     uneven, sides = times_power_of_two(a, shifts), times_power_of_two(b, shifts)
     uneven[1::4], sides[1::4] = a[1::4], b[1::4]
+    inverse = times_power_of_two(linalg.inv(uneven[0]), shifts.T)
     close = {"rtol": 0, "atol": 8 * n * limits.eps}
     for library in [linalg] if n > 24 else [linalg, reference]:
         assert_allclose(library.solve(uneven, sides), np.linalg.solve(a, b), **close)
+    assert_allclose(inverse, np.linalg.inv(a[0]), **close)
     assert_allclose(linalg.det(uneven) / np.linalg.det(a), 1, **close)
     assert_array_equal(linalg.det(uneven), [linalg.det(matrix) for matrix in uneven])
 

@@ -81,18 +81,17 @@ cdef inline Mask[real] has_left_range(Pack[real] largest_pivot) noexcept nogil:
     return ~is_finite(largest_pivot) | (is_tiny & (largest_pivot > <real>0))
 
 
-cdef Pack[real] lift_of_row(
+cdef Pack[real] gap_of_row(
     Layout layout, const real* a, const real* sizes, Py_ssize_t i
 ) noexcept nogil:
-    """The power of 2 that brings a row within half the range of its columns. For most it is 0."""
-    cdef Pack[real] size, below, zero = splat(<real>0), gap = splat(<real>INFINITY)
+    """By how many powers of 2 a row falls short of the columns' sizes, where it comes nearest."""
+    cdef Pack[real] size, below, gap = splat(<real>INFINITY)
     cdef Py_ssize_t j
     for j in range(layout.n_cols):
         size = entry_size(layout, a, i, j)
         below = exponent_of(get_entry(layout, sizes, 0, j)) - exponent_of(size)
-        gap = where(size > zero, minimum(below, gap), gap)
-    cdef real half_range = 512 if real is double else 64
-    return where(is_finite(gap), maximum(gap - half_range, zero), zero)
+        gap = where(size > <real>0, minimum(below, gap), gap)
+    return where(is_finite(gap), gap, splat(<real>0))
 
 
 cdef Mask[real] shows_growth(const Layout* given, const real* lu, real limit) noexcept nogil:

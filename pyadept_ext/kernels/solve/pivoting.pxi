@@ -56,16 +56,27 @@ cdef Mask[real] scale_rows(
 ) noexcept nogil:
     """Replace A with D·A. Return the lanes that have failed although A is finite."""
     cdef Layout layout = given[0]
-    cdef Pack[real] largest = largest_part(layout, factors.lu), zero = splat(<real>0)
-    cdef Mask[real] is_lifted = (has_failed | is_uneven) & is_finite(largest)
-    has_failed = has_failed & is_finite(largest)
-    cdef Pack[real] lift, shift = where(has_failed, shift_into_range(largest), zero)
+    cdef Pack[real] gap, widest_gap = splat(<real>0), least_column = splat(<real>INFINITY)
     cdef Py_ssize_t i
     measure_columns(given, factors.lu, factors.sizes)
     for i in range(layout.n_rows):
-        lift = where(is_lifted, lift_of_row(layout, factors.lu, factors.sizes, i), zero)
-        put_entry(layout, factors.shifts, 0, i, shift + lift)
-        shift_row(layout, factors.lu, i, shift + lift)
+        gap = gap_of_row(layout, factors.lu, factors.sizes, i)
+        put_entry(layout, factors.shifts, 0, i, gap)
+        widest_gap = maximum(gap, widest_gap)
+        least_column = minimum(get_entry(layout, factors.sizes, 0, i), least_column)
+
+    # If a gap is over half the range, close them all. Then go to 1, as far as every column can.
+    cdef real half = 512 if real is double else 64
+    cdef Pack[real] largest = largest_part(layout, factors.lu), zero = splat(<real>0)
+    cdef Mask[real] closes = (has_failed | is_uneven) & is_finite(largest) & (widest_gap > half)
+    cdef Pack[real] down = maximum(exponent_of(least_column) + half, zero)
+    down = minimum(exponent_of(largest), down)
+    has_failed = has_failed & is_finite(largest)
+    cdef Pack[real] shift, for_all = where(has_failed, shift_into_range(largest), zero)
+    for i in range(layout.n_rows):
+        shift = where(closes, get_entry(layout, factors.shifts, 0, i) - down, for_all)
+        put_entry(layout, factors.shifts, 0, i, shift)
+        shift_row(layout, factors.lu, i, shift)
     return has_failed
 
 
