@@ -1,13 +1,15 @@
 """Determinants, Cholesky factors, eigenvectors, singular vectors and least squares."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 
+import pyadept as ad
 from benchmarks.checks import check
 from benchmarks.inputs import DTYPES, gaussian, large_batch, rng
 from benchmarks.peers import PYADEPT, installed_peers
-from benchmarks.race import Result, Table, describe
+from benchmarks.race import Result, Table, describe, take_turns
 from benchmarks.timing import best_seconds
 
 TRIANGULAR, JACOBI = ("det", "slogdet", "cholesky", "cho_solve"), ("eigh", "svd", "lstsq")
@@ -51,11 +53,19 @@ def race_checked(name: str, *arrays: np.ndarray) -> Result:
         peers = peers[:1]
     elif name in LOOPED_IN_SCIPY:
         peers = peers[1:] or peers
-    seconds, fastest = min(
-        (best_seconds(partial(p.functions[name], *map(p.convert, arrays)), 0.05), p.name)
-        for p in peers
-    )
-    return Result(best_seconds(ours, 0.05), fastest, seconds)
+    calls = {peer.name: partial(peer.functions[name], *map(peer.convert, arrays)) for peer in peers}
+    return take_turns(ours, calls)
+
+
+def small_determinants() -> None:
+    """JAX has closed formulas here, so set both beside the time to read the matrices."""
+    table = Table("det, large batch, n = 2 and 3", 4)
+    for n, dtype in product((2, 3), DTYPES):
+        (a,) = operands("det", (large_batch(n),), n, dtype)
+        result = race_checked("det", a)
+        reading = best_seconds(a.view(a.real.dtype).max) / ad.get_num_threads()
+        of_memory = reading / result.seconds
+        table.add(describe(a), result, f"{of_memory:.0%} of memory speed", of_memory >= 1 / 1.2)
 
 
 def main() -> None:
@@ -69,6 +79,7 @@ def main() -> None:
                 arrays = operands(name, (count,), n, str(dtype))
                 table.add(f"{name} {describe(arrays[0])}", race_checked(name, *arrays))
 
+    small_determinants()
     table = Table("factorizations, one matrix, n = 2–8, against NumPy", 1)
     for name in (*TRIANGULAR, *JACOBI, *OTHERS):
         arrays = operands(name, (), int(rng.integers(2, 9)), str(rng.choice(DTYPES)))
