@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self
 
 #: An array of whichever framework is differentiating.
-Value: TypeAlias = Any
-Gradients: TypeAlias = Sequence[Value | None]
+type Value = Any
+type Gradients = Sequence[Value | None]
 
 
 class Framework(NamedTuple):

@@ -142,7 +142,8 @@ def count_doublings(a: Array, dt: Array, rules: DoublingRules) -> Array:
     for_weak_links = norm + np.floor(bits * rules.weak_link_cost) + 1
     for_long_paths = np.logaddexp2(norm, np.log2(rules.path_length))
     log_steps = np.fmin(for_weak_links, for_long_paths) - np.log2(rules.theta)
-    return np.where(np.isfinite(log_steps), np.maximum(np.floor(log_steps) + 1, 0), 0).astype(int)
+    counts = np.where(np.isfinite(log_steps), np.maximum(np.floor(log_steps) + 1, 0), 0)
+    return np.asarray(counts, int)
 
 
 def keep_definite(noise: Array, doublings: int, rules: DoublingRules) -> None:

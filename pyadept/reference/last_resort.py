@@ -4,7 +4,6 @@ The kernels hand theirs over too, since LAPACK does most of the work.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from pyadept.reference.roots import cayley, twice_atanh
 from pyadept.reference.schur import Triangular, is_singular_to_rounding, triangular_form
 
 #: Takes a matrix and a vector of times, and returns exp(t·a) for each.
-Exponential: TypeAlias = Callable[[Array, Array], Array]
+type Exponential = Callable[[Array, Array], Array]
 
 #: Each root halves the logarithm, so this many bring any finite one into the series' reach.
 MAX_ROOTS = 1023

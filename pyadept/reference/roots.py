@@ -107,7 +107,7 @@ def iterate_to_root(a: Array, limit: Limits) -> Array | None:
 
 def solve_sylvester(x: Array, residual: Array, tolerance: float, limit: Limits) -> Array | None:
     """Solve X·E + E·X = R. The sign iteration takes [[X, R], [0, −X]] to [[I, 2·E], [0, −I]]."""
-    gain = 1.0
+    gain: Array | float = 1.0
     while gain < limit.gain**2:
         inverse = invert(x)
         mu = balancing_factor(x, inverse)

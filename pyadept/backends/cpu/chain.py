@@ -6,7 +6,6 @@ Each product is a *link*. Stacks are arranged so that their chains run along axi
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from pyadept.backends.cpu.staging import CHUNK_BYTES, chunks_of, clean_copy, cut
 from pyadept.backends.cpu.threads import get_num_threads
 from pyadept.core.dtypes import Array
 from pyadept.core.indexer import Indexer
-
-Sliceable = TypeVar("Sliceable", Array, Indexer)
 
 #: Chains that take turns read longer stretches of memory, but their states must stay in the cache.
 MAX_CHAINS_IN_TURNS = 128
@@ -59,7 +56,7 @@ def prepare_recurrence(operands: Sequence[Operand], backwards: bool) -> Routine:
     return Routine(links.kernel, fill)
 
 
-def _ends(states: Sliceable) -> tuple[Sliceable, Sliceable]:
+def _ends[Sliceable: (Array, Indexer)](states: Sliceable) -> tuple[Sliceable, Sliceable]:
     """Return the state before each link, and the one after it."""
     return states[..., :-1, :, :], states[..., 1:, :, :]
 

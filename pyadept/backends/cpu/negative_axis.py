@@ -27,7 +27,9 @@ def by_turning(iterate: Callable[[Array], Array], a: Array, p: float | None = No
     if is_other.any():
         turn[is_other] = 1j * _centring_angles(a[is_other])
     turned = iterate((a * np.exp(-turn)).astype(a.dtype, order="C"))
-    return turned + turn * np.eye(a.shape[-1]) if p is None else turned * np.exp(turn * p)
+    if p is None:
+        return np.asarray(turned + turn * np.eye(a.shape[-1]))
+    return np.asarray(turned * np.exp(turn * p))
 
 
 def _centring_angles(a: Array) -> Array:
@@ -40,7 +42,7 @@ def _centring_angles(a: Array) -> Array:
     low, high = angles.min(axis=0)[:, None, None], angles.max(axis=0)[:, None, None]
     # An eigenvalue just below the axis may be there by rounding, as only Schur's method can tell.
     is_clear = (low > CLEARANCE - np.pi) & (high - low < 2 * np.pi - CLEARANCE)
-    return np.where(is_clear, (high + low) / 2, 0)
+    return np.asarray(np.where(is_clear, (high + low) / 2, 0))
 
 
 def has_lone_negative_eigenvalue(a: Array) -> Array:

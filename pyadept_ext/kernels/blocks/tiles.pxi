@@ -103,7 +103,7 @@ cdef inline void add_outer_product(
 
 cdef inline int rows_that_fit(int n_packs, Form form) noexcept nogil:
     """The height of the tallest tile whose sums, row of B and entry of A fit the registers."""
-    cdef int n_others = n_packs + (3 if form == COMPLEX_ROWS else 1)  # i·b takes two more
+    cdef int n_others = n_packs * (2 if form == COMPLEX_ROWS else 1) + 1  # b, and then i·b
     return min(MAX_TILE_ROWS, (N_REGISTERS - n_others) // n_packs, MAX_TILE_SUMS // n_packs)
 
 
