@@ -11,6 +11,7 @@ from pyadept.reference.twofold import Twofold
 from pyadept.reference.wide import Wide
 
 
+@np.errstate(all="ignore")
 def gradients(
     a: Array, dt: Array, q: Array, g_f: Array, g_q: Array, arithmetic: type[Twofold] | type[Wide]
 ) -> tuple[Array, Array]:

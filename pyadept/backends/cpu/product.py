@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pyadept.backends.cpu.formulas import side_by_side
+from pyadept.backends.cpu.formulas import TASKS_PER_THREAD, side_by_side
 from pyadept.backends.cpu.isa import matmul
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments, through_numpy
 from pyadept.backends.cpu.shuffles import prepare_shuffles
@@ -92,7 +92,8 @@ def _multiply_in_chunks(a: Array, b: Array, c: Array) -> None:
 def _multiply_side_by_side(a: Array, b: Array, c: Array) -> None:
     """Give each of our threads whole products, which beats sharing each one between BLAS's."""
     work, batch = c.shape[-2] * a.shape[-1] * c.shape[-1], c.shape[:-2]
-    length = min(WORK_PER_CALL // work, math.prod(batch) // (2 * get_num_threads()))
+    even_share = math.prod(batch) // (TASKS_PER_THREAD * get_num_threads())
+    length = min(WORK_PER_CALL // work, even_share)
     side_by_side(partial(_multiply_chunk, (a, b, c)), [*chunks_of(batch, max(length, 1))])
 
 
