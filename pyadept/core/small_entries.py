@@ -49,6 +49,9 @@ CROWDED_ABOVE, CROWDED_NORM = 7, 12.0
 #: Before those the large term is too small to matter, and after them few squarings magnify it.
 CROWD, DOMINANCE, CROWDED_STEPS = 10, 1 / 3, (0.2, 6.4)
 
+CROWD_OF_TIES = 64
+WIDEN_ABOVE, LONGEST_SUM = 24, 384
+
 #: A generator's sums are restored after each squaring if its norm is above 2 + n/2, or above
 #: this. Until then they drift by less than the rounding of n terms, and cannot reach 1 + u.
 ALWAYS_CONSERVE_ABOVE = 12.0
@@ -86,9 +89,11 @@ class EntryRules(NamedTuple):
     largest_diagonal: float
     conserve_above: float
     crowded_above: float = math.inf  #: the 1-norm past which crowded sums get care
-    crowd: int = CROWD
-    dominance: float = DOMINANCE
+    crowded_halvings: int = 0
     crowded_steps: tuple[float, float] = CROWDED_STEPS
+    crowd: int = CROWD
+    crowd_of_ties: int = CROWD_OF_TIES
+    dominance: float = DOMINANCE
     budget: float = BUDGET
     all_paths_up_to: int = ALL_PATHS_UP_TO
     weak_link: float = WEAK_LINK
@@ -119,6 +124,9 @@ def entry_rules(method: Method | None, dtype: DType, n: int) -> EntryRules | Non
     steps, conserve_above = max(n - 1, 0), min(2 + n / 2, ALWAYS_CONSERVE_ABOVE)
     short_steps = steps if n <= ALL_PATHS_UP_TO else SHORT_PATH
     crowded_above = CROWDED_NORM * n / (n - CROWDED_ABOVE) if n > CROWDED_ABOVE else math.inf
+    doublings = max(math.ceil(math.log2(min(max(n, 1), LONGEST_SUM) / WIDEN_ABOVE)), 0)
+    crowded_steps = CROWDED_STEPS[0] / 2**doublings, CROWDED_STEPS[1] * 2**doublings
+    crowding = crowded_above, 1 + doublings, crowded_steps
     if method is None:  # the derivative is a corner of exp([[A, E], [0, A]])
         n, steps, short_steps = 2 * n, 2 * steps + 1, 2 * short_steps + 1
     least_budget = BUDGET * 2 * n
@@ -126,7 +134,7 @@ def entry_rules(method: Method | None, dtype: DType, n: int) -> EntryRules | Non
     largest = rungs[-1].theta * 2**MAX_SAVED_SQUARINGS
     diagonal = DIAGONAL_SHARE * ladder("sastre", dtype)[-1].theta
     tables = limits[steps], limits[short_steps]
-    return EntryRules(*tables, least_budget, largest, diagonal, conserve_above, crowded_above)
+    return EntryRules(*tables, least_budget, largest, diagonal, conserve_above, *crowding)
 
 
 def _path_limits(

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyadept.core.dtypes import Array
 from pyadept.core.ladders import CANCELLATION
-from pyadept.core.small_entries import CROWD, CROWDED_STEPS, DOMINANCE
+from pyadept.core.small_entries import EntryRules
 from pyadept.reference.dual import Dual, Matrices, value_of
 from pyadept.reference.scaling import larger_part, one_norm, sum_of_parts, times_power_of_two
 
@@ -31,13 +31,19 @@ def has_cancelled(g: Array, square: Array) -> bool:
     return all(CANCELLATION * (new + old) < old * old < np.inf for old, new in (largest, unit_free))
 
 
-def is_crowded(x: Array, g: Array) -> bool:
-    """Say whether squaring G, which stands for exp(X), adds many small terms to a large one."""
+def is_crowded(x: Array, g: Array, rules: EntryRules) -> bool:
+    """Say whether squaring G, which stands for exp(X), adds many terms that round the same way.
+
+    They do if they are small beside one large term, or if they are equal.
+    """
     sizes, norm = larger_part(g), one_norm(x)
     can_round = sizes > sizes.max() * np.sqrt(np.finfo(g.dtype).epsneg) / 4
-    is_dominated = larger_part(x).max() > DOMINANCE * norm
-    is_magnified = CROWDED_STEPS[0] <= norm < CROWDED_STEPS[1]
-    return bool(is_dominated and is_magnified and can_round.sum(axis=0).max() > CROWD)
+    is_dominated = larger_part(x).max() > rules.dominance * norm
+    has_small_terms = is_dominated and can_round.sum(axis=0).max() > rules.crowd
+    is_tie = can_round[1:] & (abs(sizes[1:] - sizes[:-1]) < rules.tie * sizes[:-1])
+    has_equal_terms = is_tie.sum(axis=0).max() > rules.crowd_of_ties
+    is_magnified = rules.crowded_steps[0] <= norm < rules.crowded_steps[1]
+    return bool(is_magnified and (has_small_terms or has_equal_terms))
 
 
 def accurate_product(x: Matrices, y: Matrices) -> Matrices:

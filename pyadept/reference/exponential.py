@@ -90,7 +90,7 @@ def expm_with_safeguards(
     norm = np.ldexp(float(one_norm(x)), exponent)
     is_long = rules and norm > rules.conserve_above and t.imag == 0
     lines = closed_lines(a if t.real > 0 else -a) if is_long else None
-    may_crowd = rules is not None and norm > rules.crowded_above and not lines
+    may_crowd = rules and norm > rules.crowded_above and not lines
 
     x = times_power_of_two(x, exponent - squarings)[None]
     g: Any = x if e is None else Dual(x, times_power_of_two(e, shifts)[None])
@@ -99,7 +99,7 @@ def expm_with_safeguards(
     for done in range(squarings):
         if norm > HUMP_NORM:
             peak = max(peak, float(larger_part(value).max()))
-        crowded = may_crowd and is_crowded(times_power_of_two(x[0], done), value[0])
+        crowded = may_crowd and is_crowded(times_power_of_two(x[0], done), value[0], rules)
         square(g, d, norm > HUMP_NORM, crowded)
         if lines:
             conserve(value[0], d[0], lines)
@@ -112,7 +112,9 @@ def expm_with_safeguards(
     is_lost = has_left_range(
         np.array([value[0], result]), growth, slices, is_spread(a, t), bool(shifts.any())
     )
-    if is_lost or (lines and rules and has_drifted(value[0], lines, squarings, rules)):
+    if lines and rules:  # balanced lines do not sum to 1, so conserving them went wrong
+        is_lost = is_lost or bool(shifts.any()) or has_drifted(value[0], lines, squarings, rules)
+    if is_lost:
         return expm_extended(a, t, e, squarings, lines)
     return times_power_of_two(result, -shifts)
 

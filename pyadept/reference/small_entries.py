@@ -156,7 +156,7 @@ def halvings_for_diagonal(norm: Number, exponent: int, reach: Reach, rules: Entr
     """Count the halvings after which the diagonal neither cancels in the series nor crowds it."""
     count = halvings(norm * reach.diagonal, rules.largest_diagonal, exponent)
     if math.isfinite(rules.crowded_above):
-        count += norm > 2.0**-exponent * rules.crowded_above
+        count += rules.crowded_halvings * (norm > 2.0**-exponent * rules.crowded_above)
     return count
 
 

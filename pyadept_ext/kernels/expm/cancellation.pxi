@@ -3,7 +3,7 @@
 # On the hump of a dense, strongly non-normal matrix, the rounding errors of G·G are far larger
 # than those of G itself. There the product is formed again, with about half as many digits
 # more, by the splitting of Ozaki, Ogita, Oishi and Rump (Numer. Algorithms 59, 2012). So is a
-# crowded square, in which many small terms meet a large one.
+# crowded square, whose sums have many terms that all round the same way.
 
 cdef void refine_if_cancelled(
     Workspace[real]* space, Py_ssize_t block, Pack[real] size, Mask[real] chosen
@@ -31,25 +31,29 @@ cdef void refine_if_crowded(Workspace[real]* space, Py_ssize_t block, int done) 
     cdef Stats[real]* stats = space.stats + block
     cdef const EntryRules* rules = &space.settings.entries
     cdef Pack[real] norm = scaled_norm(stats, stats.squarings - <real>done)
+    cdef Mask[real] is_dominated = stats.largest > stats.norm * <real>rules.dominance
     cdef Mask[real] chosen = (
-        (true_norm(stats) > <real>rules.crowded_above)
-        & (stats.largest > stats.norm * <real>rules.dominance)
+        (true_norm(stats) > <real>rules.crowded_above) & ~is_generator(stats)
         & (norm >= <real>rules.crowded_steps[0]) & (norm < <real>rules.crowded_steps[1])
-        & ~(stats.conserves_rows | stats.conserves_columns)
     )
-    if not any_lane(chosen):
+    if not any_lane(chosen if layout.n_rows > rules.crowd_of_ties else chosen & is_dominated):
         return
 
     # Count the entries of each column whose squares are large enough to change a rounding.
     cdef const real* g = block_in(space, layout, X, block)
-    cdef Pack[real] count, least = largest_part(layout, g) * <real>(sqrt(roundoff(g)) / 4)
+    cdef Pack[real] size, above, terms, ties
+    cdef Pack[real] least = largest_part(layout, g) * <real>(sqrt(roundoff(g)) / 4)
     cdef Mask[real] is_crowded = no_lane(least)
     cdef Py_ssize_t i, k
     for k in range(layout.n_packs):
-        count = splat(<real>0)
+        above = terms = ties = splat(<real>0)
         for i in range(layout.n_rows):
-            count = count + zero_or_one(larger_part(layout, g + pack_at(layout, i, k)) > least)
-        is_crowded = is_crowded | (count > <real>rules.crowd)
+            size = larger_part(layout, g + pack_at(layout, i, k))
+            terms = terms + zero_or_one(size > least)
+            ties = ties + zero_or_one((size > least) & is_tie(rules, size, above))
+            above = size
+        is_crowded = is_crowded | (is_dominated & (terms > <real>rules.crowd))
+        is_crowded = is_crowded | (ties > <real>rules.crowd_of_ties)
     chosen = chosen & anywhere(layout, is_crowded)
     if any_lane(chosen):
         refine_square(space, block, chosen)

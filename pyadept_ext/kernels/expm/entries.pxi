@@ -60,7 +60,7 @@ cdef inline void add_squarings_for_entries(
 cdef inline void add_squarings_for_diagonal(
     Workspace[real]* space, Layout layout, Py_ssize_t block
 ) noexcept nogil:
-    """Halve X until the real parts of its diagonal are too small to cancel in the series."""
+    """Halve X until the real parts of its diagonal neither cancel in the series nor crowd it."""
     cdef Stats[real]* stats = space.stats + block
     cdef const real* a = block_in(space, layout, powers_slot(space), block)
     cdef Pack[real] rate, largest = splat(<real>0)
@@ -72,7 +72,8 @@ cdef inline void add_squarings_for_diagonal(
         largest = maximum(largest, magnitude(rate))
     largest = largest * power_of_two(stats.exponent + stats.t_exponent - stats.squarings)
     cdef Mask[real] is_crowded = true_norm(stats) > <real>space.settings.entries.crowded_above
-    largest = where(is_crowded, largest + largest, largest)
+    cdef real extra = 1 << space.settings.entries.crowded_halvings
+    largest = where(is_crowded, largest * extra, largest)
     cdef real limit = space.settings.entries.largest_diagonal
     while any_lane(largest > limit):
         stats.squarings = stats.squarings + zero_or_one(largest > limit)

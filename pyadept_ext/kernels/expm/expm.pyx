@@ -14,6 +14,7 @@ include "square.pxi"
 include "entries.pxi"
 include "generators.pxi"
 include "cancellation.pxi"
+include "last_resort.pxi"
 include "extended.pxi"
 
 

@@ -13,10 +13,14 @@ cdef inline bint find_generators(
             return False
         measure_lines(space, block)
     chosen = chosen & (stats.sign * stats.t_re > <real>0) & (stats.t_im == <real>0)
-    chosen = chosen & ~stats.is_balanced
     stats.conserves_rows = chosen & stats.closed_lines.rows
     stats.conserves_columns = chosen & stats.closed_lines.columns
-    return any_lane(stats.conserves_rows | stats.conserves_columns)
+    return any_lane(is_generator(stats))
+
+
+cdef inline Mask[real] is_generator(Stats[real]* stats) noexcept nogil:
+    """Say which matrices are generators, or hold a closed class that is one."""
+    return stats.conserves_rows | stats.conserves_columns
 
 
 cdef inline Mask[real] may_have_closed_lines(
@@ -57,9 +61,7 @@ cdef inline Mask[real] is_tie(const EntryRules* rules, Pack[real] x, Pack[real] 
     return magnitude(x - y) < y * <real>rules.tie
 
 
-cdef Mask[real] has_drifted(
-    Workspace[real]* space, Py_ssize_t block, const real* p, Pack[real] squarings
-) noexcept nogil:
+cdef Mask[real] has_drifted(Workspace[real]* space, Py_ssize_t block, const real* p) noexcept nogil:
     """Find the generators whose result P may have piled up too much rounding.
 
     pyadept/reference/generators.py explains the estimate.
@@ -68,20 +70,22 @@ cdef Mask[real] has_drifted(
     cdef Stats[real]* stats = space.stats + block
     cdef const EntryRules* rules = &space.settings.entries
     cdef const real* closed = row_of(space, layout, block, CLOSED_LINES)
-    cdef Pack[real] own, term, last, ties, total, zero = splat(<real>0)
+    cdef Pack[real] own, inverse, term, previous, ties, total, zero = splat(<real>0)
     cdef Pack[real] one = splat(<real>1), most_ties = zero, least_change = one
-    cdef Mask[real] counts
+    cdef Mask[real] is_counted
     cdef Py_ssize_t i, j
-    for i in range(layout.n_rows):
-        own, last, ties, total = get_entry(layout, p, i, i), zero, zero, zero
-        counts = is_closed(layout, closed, i) & (own > zero)
+    for i in range(layout.n_rows):  # go through the terms of (P²)[i, i], divided by P[i, i]²
+        own, previous, ties, total = get_entry(layout, p, i, i), zero, zero, zero
+        is_counted = is_closed(layout, closed, i) & (own >= smallest_normal(p))
+        inverse = one / own
         for j in range(layout.n_rows):
-            term = get_entry(layout, p, i, j) / own * (get_entry(layout, p, j, i) / own)
-            ties = ties + zero_or_one(is_tie(rules, term, one) | is_tie(rules, term, last))
-            last, total = term, total + term
-        most_ties = where(counts, maximum(most_ties, ties), most_ties)
-        least_change = where(counts, minimum(total * own, least_change), least_change)
+            term = get_entry(layout, p, i, j) * inverse * (get_entry(layout, p, j, i) * inverse)
+            ties = ties + zero_or_one(is_tie(rules, term, one) | is_tie(rules, term, previous))
+            previous, total = term, total + term
+        most_ties = where(is_counted, maximum(most_ties, ties), most_ties)
+        least_change = where(is_counted, minimum(total * own, least_change), least_change)
 
+    cdef Pack[real] squarings = squarings_done(space, stats)
     cdef Pack[real] decay = maximum(-exponent_of(least_change) * <real>log(2), one)
     cdef Pack[real] repeats = squarings - exponent_of(decay) + <real>rules.decaying_squarings
     cdef Pack[real] drift = (most_ties * <real>rules.drift_per_tie + <real>rules.drift) * repeats

@@ -53,7 +53,7 @@ cdef inline void load_group(Workspace[real]* space, Layout layout) noexcept nogi
         matrix != NULL and matrix == space.shared_matrix and space.n_blocks <= space.n_shared_blocks
     )
     space.shared_matrix, space.n_shared_blocks = matrix, space.n_blocks
-    cdef Py_ssize_t block, im = layout.plane_stride
+    cdef Py_ssize_t block
     cdef real* a
     if has(space, TIME):
         for block in range(space.n_blocks):
@@ -65,8 +65,8 @@ cdef inline void load_group(Workspace[real]* space, Layout layout) noexcept nogi
         read_matrices(space, layout, block, block_in(space, layout, powers_slot(space), block))
     for block in range(space.n_blocks):
         a = block_in(space, layout, powers_slot(space), block)
-        if layout.planes == 2 and space.settings.conjugates:
-            scale(im, a + im, splat(<real>-1), a + im)  # negate the imaginary plane
+        if space.settings.conjugates:
+            conjugate_block(layout, a)
         inspect(space, layout, block, a)
         if space.stats[block].depends_on_t:
             space.shared_matrix = NULL
@@ -222,7 +222,7 @@ cdef void report(Workspace[real]* space, Py_ssize_t block, const Rung* rung) noe
             is_diagonal=stats.is_diagonal[lane], is_triangular=stats.is_triangular[lane],
             is_finite=(~stats.is_not_finite & has_finite_time(stats))[lane],
             is_balanced=stats.is_balanced[lane], is_extended=stats.is_extended[lane],
-            is_generator=(stats.conserves_rows | stats.conserves_columns)[lane],
+            is_generator=is_generator(stats)[lane],
             has_short_paths=has_short_paths(stats),
             block=space.window_start + space.members[block * width(space.slots)],
         )

@@ -65,7 +65,8 @@ cdef struct EntryRules:
     Py_ssize_t all_paths_up_to, powers_first_above
     double conserve_above, generator_roundoffs, max_plain_squarings
     double promise, drift, drift_per_tie, tie, decaying_squarings
-    double crowded_above, crowd, dominance
+    double crowded_above, crowd, dominance, crowd_of_ties
+    int crowded_halvings
     double crowded_steps[2]
 
 
