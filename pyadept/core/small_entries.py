@@ -39,18 +39,22 @@ POWERS_FIRST_ABOVE = 20
 #: costs up to 20 roundoffs for each unit of decay, and at this share it was measured at 11.
 DIAGONAL_SHARE = 0.85
 
-#: A sum is *crowded* if it adds many small terms to one large one. Equal terms all round the same
-#: way, which was measured to cost up to 2·n·‖A‖ roundoffs. That can pass the promise above this
-#: size, at a norm above CROWDED_NORM · n / (n − CROWDED_ABOVE). There X's diagonal is halved again.
+#: Equal terms of a sum all round the same way, which was measured to cost up to 2·n·‖A‖ roundoffs.
+#: That can pass the promise above this size, at a norm above CROWDED_NORM · n / (n − CROWDED_ABOVE).
+#: There X's diagonal is halved once more, which is enough for all but *crowded* matrices.
 CROWDED_ABOVE, CROWDED_NORM = 7, 12.0
 
-#: That is enough for sums of up to CROWD terms. Longer ones are formed with extra digits, if one
-#: entry has DOMINANCE of the norm, in the squarings that start from a norm within CROWDED_STEPS.
-#: Before those the large term is too small to matter, and after them few squarings magnify it.
-CROWD, DOMINANCE, CROWDED_STEPS = 10, 1 / 3, (0.2, 6.4)
+#: A *tie* is an entry that rounds like one of the ROWS_COMPARED above it. A matrix is crowded if
+#: a column has over EVEN_CROWD ties, or over CROWD while one entry has DOMINANCE of the norm.
+ROWS_COMPARED, EVEN_CROWD, CROWD, DOMINANCE = 4, 64, 10, 1 / 3
 
-CROWD_OF_TIES = 64
-WIDEN_ABOVE, LONGEST_SUM = 24, 384
+#: Its squares are formed with extra digits, where they start from a norm within CROWDED_STEPS.
+#: Before those the products are too small to matter, and after them few squarings magnify them.
+CROWDED_STEPS = (0.2, 6.4)
+
+#: Each doubling of n from here widens that range, and halves a crowded diagonal again. It ends at
+#: the longest run of terms that BLAS adds up in one go.
+CROWD_DOUBLES_FROM, LONGEST_RUN = 24, 384
 
 #: A generator's sums are restored after each squaring if its norm is above 2 + n/2, or above
 #: this. Until then they drift by less than the rounding of n terms, and cannot reach 1 + u.
@@ -65,7 +69,7 @@ GENERATOR_ROUNDOFFS = 8.0
 MAX_PLAIN_SQUARINGS = 60
 
 #: Before equilibrium they change a slow rate, each time by up to DRIFT roundoffs, and by more for
-#: each *tie*: a term that is equal to others within TIE, and so rounds as they do. The squarings
+#: each tie: a term that is equal to others within TIE, and so rounds as they do. The squarings
 #: during the decay itself count as DECAYING_SQUARINGS more. These cover the worst that was measured
 #: on clusters of 2 to 200 states.
 DRIFT, DRIFT_PER_TIE, TIE, DECAYING_SQUARINGS = 0.75, 0.125, 2.0**-12, 4
@@ -89,10 +93,10 @@ class EntryRules(NamedTuple):
     largest_diagonal: float
     conserve_above: float
     crowded_above: float = math.inf  #: the 1-norm past which crowded sums get care
-    crowded_halvings: int = 0
+    crowded_halvings: int = 0  #: the further halvings of a crowded diagonal
     crowded_steps: tuple[float, float] = CROWDED_STEPS
     crowd: int = CROWD
-    crowd_of_ties: int = CROWD_OF_TIES
+    even_crowd: int = EVEN_CROWD
     dominance: float = DOMINANCE
     budget: float = BUDGET
     all_paths_up_to: int = ALL_PATHS_UP_TO
@@ -124,9 +128,9 @@ def entry_rules(method: Method | None, dtype: DType, n: int) -> EntryRules | Non
     steps, conserve_above = max(n - 1, 0), min(2 + n / 2, ALWAYS_CONSERVE_ABOVE)
     short_steps = steps if n <= ALL_PATHS_UP_TO else SHORT_PATH
     crowded_above = CROWDED_NORM * n / (n - CROWDED_ABOVE) if n > CROWDED_ABOVE else math.inf
-    doublings = max(math.ceil(math.log2(min(max(n, 1), LONGEST_SUM) / WIDEN_ABOVE)), 0)
+    doublings = math.ceil(math.log2(max(min(n, LONGEST_RUN) / CROWD_DOUBLES_FROM, 1)))
     crowded_steps = CROWDED_STEPS[0] / 2**doublings, CROWDED_STEPS[1] * 2**doublings
-    crowding = crowded_above, 1 + doublings, crowded_steps
+    crowding = crowded_above, doublings, crowded_steps
     if method is None:  # the derivative is a corner of exp([[A, E], [0, A]])
         n, steps, short_steps = 2 * n, 2 * steps + 1, 2 * short_steps + 1
     least_budget = BUDGET * 2 * n

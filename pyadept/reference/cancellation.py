@@ -6,7 +6,7 @@ import numpy as np
 
 from pyadept.core.dtypes import Array
 from pyadept.core.ladders import CANCELLATION
-from pyadept.core.small_entries import EntryRules
+from pyadept.core.small_entries import ROWS_COMPARED, EntryRules
 from pyadept.reference.dual import Dual, Matrices, value_of
 from pyadept.reference.scaling import larger_part, one_norm, sum_of_parts, times_power_of_two
 
@@ -31,19 +31,25 @@ def has_cancelled(g: Array, square: Array) -> bool:
     return all(CANCELLATION * (new + old) < old * old < np.inf for old, new in (largest, unit_free))
 
 
-def is_crowded(x: Array, g: Array, rules: EntryRules) -> bool:
-    """Say whether squaring G, which stands for exp(X), adds many terms that round the same way.
+def has_crowded_sums(a: Array, rules: EntryRules) -> bool:
+    """Say whether the squarings will add up many terms that all round the same way.
 
-    They do if they are small beside one large term, or if they are equal.
+    Take the largest entry as 1. Entries x and y then give terms x² and y² of a sum near 1. They
+    are a *tie* if those differ by a few roundoffs at most, and can grow enough to be rounded.
+
+    >>> from pyadept.core.small_entries import entry_rules
+    >>> rules, links = entry_rules("sastre", np.dtype(float), 16), np.full((16, 16), 0.001)
+    >>> [has_crowded_sums(x - np.eye(16), rules) for x in (links, links.cumsum(axis=0))]
+    [True, False]
     """
-    sizes, norm = larger_part(g), one_norm(x)
-    can_round = sizes > sizes.max() * np.sqrt(np.finfo(g.dtype).epsneg) / 4
-    is_dominated = larger_part(x).max() > rules.dominance * norm
-    has_small_terms = is_dominated and can_round.sum(axis=0).max() > rules.crowd
-    is_tie = can_round[1:] & (abs(sizes[1:] - sizes[:-1]) < rules.tie * sizes[:-1])
-    has_equal_terms = is_tie.sum(axis=0).max() > rules.crowd_of_ties
-    is_magnified = rules.crowded_steps[0] <= norm < rules.crowded_steps[1]
-    return bool(is_magnified and (has_small_terms or has_equal_terms))
+    sizes, roundoff = larger_part(a) / larger_part(a).max(), np.finfo(a.dtype).epsneg
+    gaps = np.full_like(sizes, np.inf)
+    for back in range(1, ROWS_COMPARED + 1):
+        gaps[back:] = np.minimum(gaps[back:], abs(sizes[back:] - sizes[:-back]))
+    can_round = sizes > np.sqrt(roundoff) / (4 * rules.crowded_steps[1])
+    ties = (can_round & (gaps < 4 * roundoff / np.where(can_round, sizes, 1))).sum(axis=0).max()
+    is_dominated = larger_part(a).max() > rules.dominance * one_norm(a)
+    return bool(ties > (rules.crowd if is_dominated else rules.even_crowd))
 
 
 def accurate_product(x: Matrices, y: Matrices) -> Matrices:

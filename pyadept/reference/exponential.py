@@ -13,7 +13,7 @@ from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import expm_shape
 from pyadept.core.small_entries import EntryRules, entry_rules
 from pyadept.core.taylor import Combination, Scheme
-from pyadept.reference.cancellation import is_crowded, times_itself
+from pyadept.reference.cancellation import has_crowded_sums, times_itself
 from pyadept.reference.dual import Dual, Matrices, value_of
 from pyadept.reference.extended_range import expm_extended, has_left_range
 from pyadept.reference.generators import closed_lines, conserve, has_drifted
@@ -90,7 +90,8 @@ def expm_with_safeguards(
     norm = np.ldexp(float(one_norm(x)), exponent)
     is_long = rules and norm > rules.conserve_above and t.imag == 0
     lines = closed_lines(a if t.real > 0 else -a) if is_long else None
-    may_crowd = rules and norm > rules.crowded_above and not lines
+    is_crowded = rules and norm > rules.crowded_above and has_crowded_sums(x, rules)
+    least, most = rules.crowded_steps if rules and is_crowded else (0, 0)
 
     x = times_power_of_two(x, exponent - squarings)[None]
     g: Any = x if e is None else Dual(x, times_power_of_two(e, shifts)[None])
@@ -99,7 +100,7 @@ def expm_with_safeguards(
     for done in range(squarings):
         if norm > HUMP_NORM:
             peak = max(peak, float(larger_part(value).max()))
-        crowded = may_crowd and is_crowded(times_power_of_two(x[0], done), value[0], rules)
+        crowded = least <= np.ldexp(float(one_norm(x[0])), done) < most
         square(g, d, norm > HUMP_NORM, crowded)
         if lines:
             conserve(value[0], d[0], lines)

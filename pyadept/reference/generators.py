@@ -82,7 +82,7 @@ def has_drifted(p: Array, lines: Lines, squarings: int, rules: EntryRules) -> bo
     still being there is exp(−λt), whose relative error is that of λ times the *decay* λt.
     """
     p = p.real
-    counted = lines.is_closed & (p.diagonal() > 0)
+    counted = lines.is_closed & (p.diagonal() >= np.finfo(p.dtype).tiny)
     own = p.diagonal()[counted, None]
     terms = p[counted] / own * (p.T[counted] / own)  # of (P²)[i, i], over P[i, i]²
     # One more squaring would multiply a diagonal entry by about exp(−λt).

@@ -20,6 +20,7 @@ import numpy as np
 from pyadept.core.dtypes import Array
 from pyadept.core.ladders import Rung
 from pyadept.core.small_entries import MAX_LEVELS, EntryRules
+from pyadept.reference.cancellation import has_crowded_sums
 from pyadept.reference.generators import common_sign, off_diagonal
 from pyadept.reference.planner import Choice, halvings
 from pyadept.reference.scaling import larger_part, near_one, one_norm
@@ -46,6 +47,7 @@ class Reach(NamedTuple):
     floors_for_squarings: list[Floor]
     has_powers_first: bool
     diagonal: float  #: the largest |Re A[i, i]|, over the norm
+    is_crowded: bool
 
 
 def measure_reach(matrix: Array, rules: EntryRules, weights: Sequence[float] = (1, 1)) -> Reach:
@@ -82,6 +84,7 @@ def measure_reach(matrix: Array, rules: EntryRules, weights: Sequence[float] = (
         [each for each in floors if each.share > 0],
         has_powers_first,
         float(abs(x.real.diagonal()).max()),
+        has_crowded_sums(x, rules),
     )
 
 
@@ -156,7 +159,8 @@ def halvings_for_diagonal(norm: Number, exponent: int, reach: Reach, rules: Entr
     """Count the halvings after which the diagonal neither cancels in the series nor crowds it."""
     count = halvings(norm * reach.diagonal, rules.largest_diagonal, exponent)
     if math.isfinite(rules.crowded_above):
-        count += rules.crowded_halvings * (norm > 2.0**-exponent * rules.crowded_above)
+        is_long = norm > 2.0**-exponent * rules.crowded_above
+        count += (1 + reach.is_crowded * rules.crowded_halvings) * is_long
     return count
 
 

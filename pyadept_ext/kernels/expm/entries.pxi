@@ -62,6 +62,7 @@ cdef inline void add_squarings_for_diagonal(
 ) noexcept nogil:
     """Halve X until the real parts of its diagonal neither cancel in the series nor crowd it."""
     cdef Stats[real]* stats = space.stats + block
+    cdef const EntryRules* rules = &space.settings.entries
     cdef const real* a = block_in(space, layout, powers_slot(space), block)
     cdef Pack[real] rate, largest = splat(<real>0)
     cdef Py_ssize_t i
@@ -71,10 +72,12 @@ cdef inline void add_squarings_for_diagonal(
             rate = rate - get_entry(layout, a + layout.plane_stride, i, i) * stats.t_im
         largest = maximum(largest, magnitude(rate))
     largest = largest * power_of_two(stats.exponent + stats.t_exponent - stats.squarings)
-    cdef Mask[real] is_crowded = true_norm(stats) > <real>space.settings.entries.crowded_above
-    cdef real extra = 1 << space.settings.entries.crowded_halvings
-    largest = where(is_crowded, largest * extra, largest)
-    cdef real limit = space.settings.entries.largest_diagonal
+    cdef Mask[real] is_long = true_norm(stats) > <real>rules.crowded_above
+    if any_lane(is_long):
+        stats.is_crowded = is_long & has_crowded_sums(space, block)
+        largest = where(is_long, largest + largest, largest)
+        largest = where(stats.is_crowded, largest * <real>(1 << rules.crowded_halvings), largest)
+    cdef real limit = rules.largest_diagonal
     while any_lane(largest > limit):
         stats.squarings = stats.squarings + zero_or_one(largest > limit)
         largest = largest * <real>0.5

@@ -55,39 +55,3 @@ cdef void measure_lines(Workspace[real]* space, Py_ssize_t block) noexcept nogil
             layout, a, <real>space.settings.entries.generator_roundoffs,
             row_of(space, layout, block, CLOSED_LINES), block_in(space, layout, LEFT, block), spare,
         )
-
-
-cdef inline Mask[real] is_tie(const EntryRules* rules, Pack[real] x, Pack[real] y) noexcept nogil:
-    return magnitude(x - y) < y * <real>rules.tie
-
-
-cdef Mask[real] has_drifted(Workspace[real]* space, Py_ssize_t block, const real* p) noexcept nogil:
-    """Find the generators whose result P may have piled up too much rounding.
-
-    pyadept/reference/generators.py explains the estimate.
-    """
-    cdef Layout layout = space.layout
-    cdef Stats[real]* stats = space.stats + block
-    cdef const EntryRules* rules = &space.settings.entries
-    cdef const real* closed = row_of(space, layout, block, CLOSED_LINES)
-    cdef Pack[real] own, inverse, term, previous, ties, total, zero = splat(<real>0)
-    cdef Pack[real] one = splat(<real>1), most_ties = zero, least_change = one
-    cdef Mask[real] is_counted
-    cdef Py_ssize_t i, j
-    for i in range(layout.n_rows):  # go through the terms of (P²)[i, i], divided by P[i, i]²
-        own, previous, ties, total = get_entry(layout, p, i, i), zero, zero, zero
-        is_counted = is_closed(layout, closed, i) & (own >= smallest_normal(p))
-        inverse = one / own
-        for j in range(layout.n_rows):
-            term = get_entry(layout, p, i, j) * inverse * (get_entry(layout, p, j, i) * inverse)
-            ties = ties + zero_or_one(is_tie(rules, term, one) | is_tie(rules, term, previous))
-            previous, total = term, total + term
-        most_ties = where(is_counted, maximum(most_ties, ties), most_ties)
-        least_change = where(is_counted, minimum(total * own, least_change), least_change)
-
-    cdef Pack[real] squarings = squarings_done(space, stats)
-    cdef Pack[real] decay = maximum(-exponent_of(least_change) * <real>log(2), one)
-    cdef Pack[real] repeats = squarings - exponent_of(decay) + <real>rules.decaying_squarings
-    cdef Pack[real] drift = (most_ties * <real>rules.drift_per_tie + <real>rules.drift) * repeats
-    cdef Mask[real] is_over = drift * decay > (decay + <real>layout.n_rows) * <real>rules.promise
-    return (is_over & ~stats.is_triangular) | (squarings > <real>rules.max_plain_squarings)

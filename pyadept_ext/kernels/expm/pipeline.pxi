@@ -108,7 +108,7 @@ cdef inline void plan_squarings(
 ) noexcept nogil:
     cdef Stats[real]* stats = space.stats + block
     stats.squarings = stats.squarings_by_powers = stats.squarings_by_norm = splat(<real>0)
-    stats.conserves_rows = stats.conserves_columns = no_lane(stats.norm)
+    stats.conserves_rows = stats.conserves_columns = stats.is_crowded = no_lane(stats.norm)
     if not is_last_rung:
         return
     stats.squarings_by_norm = squarings_by_norm(space.settings, stats)

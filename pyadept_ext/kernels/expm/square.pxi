@@ -69,7 +69,7 @@ cdef inline void square(Workspace[real]* space, Layout layout, int done) noexcep
         unfinished = space.stats[block].squarings > <real>done
         if space.may_have_hump:
             track_hump(space, layout, block, unfinished)
-        if layout.n_rows > space.settings.entries.crowd:
+        if any_lane(space.stats[block].is_crowded):
             refine_if_crowded(space, block, done)
         add_cross_terms(layout, g, product, d, 1, unfinished)
         for k in range(1, 1 + space.n_directions):

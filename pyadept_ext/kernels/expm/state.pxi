@@ -65,7 +65,7 @@ cdef struct EntryRules:
     Py_ssize_t all_paths_up_to, powers_first_above
     double conserve_above, generator_roundoffs, max_plain_squarings
     double promise, drift, drift_per_tie, tie, decaying_squarings
-    double crowded_above, crowd, dominance, crowd_of_ties
+    double crowded_above, crowd, dominance, even_crowd
     int crowded_halvings
     double crowded_steps[2]
 
@@ -105,7 +105,7 @@ cdef cppclass Stats[T]:
     Pack[T] t_re, t_im  # t = 2**t_exponent · (t_re + i·t_im)
     Pack[T] t_exponent, t_size  # |t| = 2**t_exponent · t_size
     Pack[T] squarings_by_norm, squarings_by_powers, squarings
-    Mask[T] conserves_rows, conserves_columns
+    Mask[T] conserves_rows, conserves_columns, is_crowded
     Pack[T] peak  # the largest entry that a squaring has met, if that can matter
     Mask[T] is_extended  # it was computed again in the extended range
 
