@@ -44,9 +44,9 @@ DIAGONAL_SHARE = 0.85
 #: There X's diagonal is halved once more, which is enough for all but *crowded* matrices.
 CROWDED_ABOVE, CROWDED_NORM = 7, 12.0
 
-#: A *tie* is an entry that rounds like one of the ROWS_COMPARED above it. A matrix is crowded if
-#: a column has over EVEN_CROWD ties, or over CROWD while one entry has DOMINANCE of the norm.
-ROWS_COMPARED, EVEN_CROWD, CROWD, DOMINANCE = 4, 64, 10, 1 / 3
+#: A *tie* is a term that rounds like one of the ROWS_COMPARED before it. A matrix is crowded if a
+#: sum in A² has over EVEN_CROWD ties, or over CROWD while one entry has DOMINANCE of the norm.
+ROWS_COMPARED, EVEN_CROWD, CROWD, DOMINANCE = 8, 64, 10, 1 / 3
 
 #: Its squares are formed with extra digits, where they start from a norm within CROWDED_STEPS.
 #: Before those the products are too small to matter, and after them few squarings magnify them.

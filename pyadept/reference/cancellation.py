@@ -34,20 +34,21 @@ def has_cancelled(g: Array, square: Array) -> bool:
 def has_crowded_sums(a: Array, rules: EntryRules) -> bool:
     """Say whether the squarings will add up many terms that all round the same way.
 
-    Take the largest entry as 1. Entries x and y then give terms x² and y² of a sum near 1. They
-    are a *tie* if those differ by a few roundoffs at most, and can grow enough to be rounded.
+    An error on the diagonal is magnified most, so look at the terms A[i, j]·A[j, i] of (A²)[j, j].
+    Two are a *tie* if they differ by a few roundoffs of the largest square at most. Terms that are
+    too small to change a rounding, even after the squarings have let them grow, do not count.
 
     >>> from pyadept.core.small_entries import entry_rules
     >>> rules, links = entry_rules("sastre", np.dtype(float), 16), np.full((16, 16), 0.001)
     >>> [has_crowded_sums(x - np.eye(16), rules) for x in (links, links.cumsum(axis=0))]
     [True, False]
     """
-    sizes, roundoff = larger_part(a) / larger_part(a).max(), np.finfo(a.dtype).epsneg
-    gaps = np.full_like(sizes, np.inf)
+    sizes, roundoff = sum_of_parts(a) / larger_part(a).max(), np.finfo(a.dtype).epsneg
+    terms, gaps = sizes * sizes.T, np.full_like(sizes, np.inf)
     for back in range(1, ROWS_COMPARED + 1):
-        gaps[back:] = np.minimum(gaps[back:], abs(sizes[back:] - sizes[:-back]))
-    can_round = sizes > np.sqrt(roundoff) / (4 * rules.crowded_steps[1])
-    ties = (can_round & (gaps < 4 * roundoff / np.where(can_round, sizes, 1))).sum(axis=0).max()
+        gaps[back:] = np.minimum(gaps[back:], abs(terms[back:] - terms[:-back]))
+    can_round = terms > roundoff / (4 * rules.crowded_steps[1]) ** 2
+    ties = (can_round & (gaps < 4 * roundoff)).sum(axis=0).max()
     is_dominated = larger_part(a).max() > rules.dominance * one_norm(a)
     return bool(ties > (rules.crowd if is_dominated else rules.even_crowd))
 

@@ -205,8 +205,8 @@ class ExpmExplanation(Explanation):
             work += f" on {_matrices((extra > 0).sum())}"
         steps = count(self.decisions.path_steps[extra > 0].max(), "step")
         why = (
-            f"A has zeros or small entries, so an entry of the result may be up to {steps} away "
-            "and far below the norm, and each step uses up one term of the series"
+            f"An entry of the result may be up to {steps} away and far below the norm. Each step "
+            "uses up one term of the series, and a large diagonal costs digits in it"
         )
         return [("entries", f"{work} than the norm needs. {why}")]
 

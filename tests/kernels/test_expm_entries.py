@@ -1,6 +1,7 @@
 """Every entry of the exponential and of its derivative, against ball arithmetic."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyadept as ad
+from pyadept.core.small_entries import entry_rules
 from pyadept.linalg import expm_frechet
+from pyadept.reference.cancellation import has_crowded_sums
 from tests.entrywise import (
     FAMILIES,
     GENERATORS,
@@ -91,6 +94,39 @@ def test_a_closed_class_stays_stochastic(expm, family, precision, n, log_time, a
     result = (expm(shuffled, 10**log_time) if axis else expm(shuffled.T, 10**log_time).T)[back]
     assert share_of_generator_bound(result[:n, :n], a[:n, :n], t=10**log_time) <= 1
     assert_allclose(result, exact_entries(a, 1, 10**log_time, range(n)), rtol=1e-4, atol=1e-30)
+
+
+@with_reference("expm")
+@pytest.mark.parametrize(("precision", "link"), [("f4", 1e30), ("f8", 1e290)])
+def test_a_closed_class_in_a_matrix_that_is_balanced(expm, rng, precision, link):
+    a = np.pad(draw(birth_and_death, rng, 3, 1, precision), (0, 2))
+    a[3, 3:], a[4] = [-1, link], [1e-3, 0, 0, 0, -1]
+    assert ad.explain(ad.expm, a, 1e20).is_balanced
+    assert share_of_generator_bound(expm(a, 1e20)[:3, :3], a[:3, :3], t=1e20) <= 1
+
+
+@with_reference("expm")
+@pytest.mark.parametrize(("n", "own", "links"), [(64, -1, 0.01), (130, -1, 0.01), (250, 0, 1)])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_long_sums_of_equal_terms(expm, rng, n, own, links, spread):
+    """The matrix is own·I + link·(all ones), in units that may hide its equal entries."""
+    units = 2.0 ** (spread * rng.integers(-1, 1, n))
+    units = units / units[:, None]
+    for norm in rng.uniform(200, 600, 1200 // n):
+        link = links * norm / n
+        a = (own * norm * np.eye(n) + link) * units
+        decay = Fraction(a[0, 0]) - Fraction(link)  # exactly, since the exponential magnifies it
+        kept = np.exp(float(decay)) * (1 + float(decay - Fraction(float(decay))))
+        exact = kept * (np.eye(n) + np.expm1(n * link) / n) * units
+        assert_allclose(expm(a), exact, rtol=12 * roundoff("f8") * (n + norm))
+
+
+@pytest.mark.parametrize("n", [16, 48, 100])
+def test_ordinary_matrices_are_not_taken_for_crowded_ones(rng, n):
+    rules = entry_rules("sastre", np.dtype("f4"), n)
+    noise, heat = rng.standard_normal((n, n)), np.eye(n, k=1) + np.eye(n, k=-1) - 2 * np.eye(n)
+    for a in (noise, noise - n * np.eye(n) / 4, heat, birth_and_death(rng, n)):
+        assert not has_crowded_sums(a.astype("f4"), rules)
 
 
 @with_reference("expm")

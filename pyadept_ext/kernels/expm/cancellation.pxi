@@ -2,12 +2,7 @@
 #
 # On the hump of a dense, strongly non-normal matrix, the rounding errors of G·G are far larger
 # than those of G itself. There the product is formed again, with about half as many digits
-# more, by the splitting of Ozaki, Ogita, Oishi and Rump (Numer. Algorithms 59, 2012). So is a
-# crowded square, whose sums have many terms that all round the same way.
-
-cdef enum:
-    ROWS_COMPARED = 4  # as in pyadept/core/small_entries.py; a literal keeps them in registers
-
+# more, by the splitting of Ozaki, Ogita, Oishi and Rump (Numer. Algorithms 59, 2012).
 
 cdef void refine_if_cancelled(
     Workspace[real]* space, Py_ssize_t block, Pack[real] size, Mask[real] chosen
@@ -24,51 +19,6 @@ cdef void refine_if_cancelled(
         )
     if any_lane(chosen):
         refine_square(space, block, chosen)
-
-
-cdef inline void refine_if_crowded(
-    Workspace[real]* space, Py_ssize_t block, int done
-) noexcept nogil:
-    """Refine a crowded matrix's square, in those squarings whose rounding errors matter."""
-    cdef Stats[real]* stats = space.stats + block
-    cdef const EntryRules* rules = &space.settings.entries
-    cdef Pack[real] norm = scaled_norm(stats, stats.squarings - <real>done)
-    cdef Mask[real] chosen = stats.is_crowded & (norm >= <real>rules.crowded_steps[0])
-    chosen = chosen & (norm < <real>rules.crowded_steps[1])
-    if any_lane(chosen):
-        refine_square(space, block, chosen)
-
-
-cdef Mask[real] has_crowded_sums(Workspace[real]* space, Py_ssize_t block) noexcept nogil:
-    """Find the matrices with many ties in a column. reference/cancellation.py explains the test."""
-    cdef Layout layout = space.layout
-    cdef Stats[real]* stats = space.stats + block
-    cdef const EntryRules* rules = &space.settings.entries
-    cdef Mask[real] is_dominated = stats.largest > stats.norm * <real>rules.dominance
-    cdef Pack[real] crowd = where(
-        is_dominated, splat(<real>rules.crowd), splat(<real>rules.even_crowd)
-    )
-    if not any_lane(crowd < <real>layout.n_rows):
-        return no_lane(crowd)
-
-    cdef const real* a = block_in(space, layout, powers_slot(space), block)
-    cdef Pack[real] unit = stats.largest * <real>sqrt(roundoff(a))
-    cdef Pack[real] least = unit / <real>(4 * rules.crowded_steps[1])
-    cdef Pack[real] size, gap, ties, most_ties = splat(<real>0)
-    cdef Pack[real] above[ROWS_COMPARED]
-    cdef Py_ssize_t i, k, back
-    for k in range(layout.n_packs):
-        ties = splat(<real>0)
-        for back in range(ROWS_COMPARED):
-            above[back] = splat(<real>INFINITY)
-        for i in range(layout.n_rows):
-            size, gap = larger_part(layout, a + pack_at(layout, i, k)), splat(<real>INFINITY)
-            for back in range(ROWS_COMPARED - 1, -1, -1):
-                gap = minimum(gap, magnitude(size - above[back]))
-                above[back] = above[back - 1] if back else size
-            ties = ties + zero_or_one((size > least) & (gap * size < unit * unit * <real>4))
-        most_ties = maximum(most_ties, ties)
-    return anywhere(layout, most_ties > crowd)
 
 
 cdef void refine_square(Workspace[real]* space, Py_ssize_t block, Mask[real] chosen) noexcept nogil:

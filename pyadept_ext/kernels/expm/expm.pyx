@@ -15,6 +15,7 @@ include "entries.pxi"
 include "generators.pxi"
 include "drift.pxi"
 include "cancellation.pxi"
+include "crowding.pxi"
 include "last_resort.pxi"
 include "extended.pxi"
 
