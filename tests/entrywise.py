@@ -122,12 +122,12 @@ def _worst(result, exact, sizes, roundoffs):
     return float(np.nan_to_num(shares, nan=np.inf).max())
 
 
-def share_of_bound(result, a):
-    """How much of 16·u·(n + ‖A‖₁)·exp(M(A)) the worst entry's error uses."""
+def share_of_bound(result, a, chosen=...):
+    """How much of 16·u·(n + ‖A‖₁)·exp(M(A)) the worst of the chosen entries' errors uses."""
     a = a.astype(np.promote_types(a.dtype, float))
     exact, comparison = exact_entries(a), comparison_matrix(a)
     sizes = exact if np.array_equal(comparison, a) else exact_entries(comparison)
-    return _worst(result, exact, sizes.real, len(a) + np.linalg.norm(a, 1))
+    return _worst(result[chosen], exact[chosen], sizes.real[chosen], len(a) + np.linalg.norm(a, 1))
 
 
 def share_of_derivative_bound(derivative, a, e):

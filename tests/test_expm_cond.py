@@ -11,6 +11,9 @@ import pyadept as ad
 from pyadept.linalg import expm_cond
 from tests.oracles import DTYPES, random_stack, roundoff
 
+# SciPy's own expm_cond, the oracle here, calls it.
+pytestmark = pytest.mark.filterwarnings("ignore:numpy.isfortran is deprecated")
+
 sizes = pytest.mark.parametrize("n", [3, 18])  # one exact and one estimated
 
 

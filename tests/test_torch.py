@@ -136,6 +136,14 @@ def test_a_constant_matrix_and_mixed_precisions(rng):
     assert_allclose(t.grad.item(), (a @ exact_expm(t.item() * a)).sum(), rtol=1e-4)
 
 
+@pytest.mark.parametrize(("t", "rate"), [(1e8, 2 / 9), (1e36, 2 / 9), (1e300, np.nan)])
+def test_a_generator_s_gradient_at_equilibrium_is_right_or_nan(t, rate):
+    """P[0, 1] grows with a[0, 0] at the rate t·π₀·π₁, which can leave the range of floats."""
+    a = torch.tensor([[-0.1, 0.1], [0.2, -0.2]], dtype=torch.float32, requires_grad=True)
+    ad.expm(a, t)[0, 1].backward()
+    assert_allclose(a.grad[0, 0].item() / t, rate, rtol=1e-5)
+
+
 @pytest.mark.parametrize("size", [1e-200, 1e200])
 def test_the_size_of_the_cotangent_does_not_matter(rng, size):
     a, g, h = tensor(rng, (4, 4), grad=True), tensor(rng, (4, 4)), tensor(rng, (4, 4))

@@ -173,11 +173,11 @@ def test_a_long_chain_gives_the_poisson_distribution(n, time):
         assert_allclose(result[0, :-1], expected, rtol=tolerance, atol=1e-290)
 
 
-@pytest.mark.parametrize("time", [1e-3, 0.4])
-def test_a_large_matrix_of_mixed_signs_is_right_for_eight_steps(rng, time):
-    a = draw(hopping, rng, 66, time, "float64")
+@pytest.mark.parametrize(("part", "time"), [(np.asarray, 1e-3), (np.real, 0.4)])
+def test_a_large_matrix_of_mixed_signs_is_right_for_eight_steps(rng, part, time):
+    a = part(draw(hopping, rng, 66, time, "float64"))
     is_near = abs(np.arange(66) - np.arange(66)[:, None]) <= 8
-    assert share_of_bound(np.where(is_near, ad.expm(a), exact_entries(a)), a) <= 1
+    assert share_of_bound(ad.expm(a), a, is_near) <= 1
     assert ad.explain(ad.expm, a).products < ad.explain(ad.expm, abs(a)).products
 
 
