@@ -40,7 +40,7 @@ POWERS_FIRST_ABOVE = 20
 DIAGONAL_SHARE = 0.85
 
 #: Equal terms of a sum all round the same way, which was measured to cost up to 2·n·‖A‖ roundoffs.
-#: That can pass the promise above this size, at a norm above CROWDED_NORM · n / (n − CROWDED_ABOVE).
+#: That can pass the promise above this size, at a norm over CROWDED_NORM · n / (n − CROWDED_ABOVE).
 #: There X's diagonal is halved once more, which is enough for all but *crowded* matrices.
 CROWDED_ABOVE, CROWDED_NORM = 7, 12.0
 
