@@ -74,6 +74,10 @@ MAX_PLAIN_SQUARINGS = 60
 #: on clusters of 2 to 200 states.
 DRIFT, DRIFT_PER_TIE, TIE, DECAYING_SQUARINGS = 0.75, 0.125, 2.0**-12, 4
 
+#: A way out that takes many equal steps has the same error in each of them. Its rate then changes
+#: by up to this many roundoffs for each step, as measured on random walks of 3 to 64 states.
+DRIFT_PER_STEP = 4.0
+
 #: The length of a table of limits, which is enough for n up to a million.
 MAX_LEVELS = 32
 
@@ -107,6 +111,7 @@ class EntryRules(NamedTuple):
     promise: float = PROMISE
     drift: float = DRIFT
     drift_per_tie: float = DRIFT_PER_TIE
+    drift_per_step: float = DRIFT_PER_STEP
     tie: float = TIE
     decaying_squarings: int = DECAYING_SQUARINGS
 

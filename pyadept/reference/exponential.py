@@ -114,7 +114,7 @@ def expm_with_safeguards(
         np.array([value[0], result]), growth, slices, is_spread(a, t), bool(shifts.any())
     )
     if lines and rules:  # balanced lines do not sum to 1, so conserving them went wrong
-        is_lost = is_lost or bool(shifts.any()) or has_drifted(value[0], lines, squarings, rules)
+        is_lost = is_lost or bool(shifts.any()) or has_drifted(a, value[0], lines, squarings, rules)
     if is_lost:
         return expm_extended(a, t, e, squarings, lines)
     return times_power_of_two(result, -shifts)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyadept.core.dtypes import Array
-from pyadept.core.small_entries import GENERATOR_ROUNDOFFS, EntryRules
+from pyadept.core.small_entries import GENERATOR_ROUNDOFFS, ROWS_COMPARED, EntryRules
 
 
 class Lines(NamedTuple):
@@ -74,12 +74,15 @@ def conserve(g: Array, d: Array, lines: Lines) -> None:
     rows /= sums[:, None]
 
 
-def has_drifted(p: Array, lines: Lines, squarings: int, rules: EntryRules) -> bool:
-    """Say whether the squarings that gave P may have piled up more rounding than is promised.
+def has_drifted(a: Array, p: Array, lines: Lines, squarings: int, rules: EntryRules) -> bool:
+    """Say whether the squarings from A to P may have piled up more rounding than is promised.
 
     Take states that mix fast and are left at a slow rate λ. Once they have mixed, each squaring
     makes the same rounding errors, and so changes λ by the same few roundoffs. The chance of
     still being there is exp(−λt), whose relative error is that of λ times the *decay* λt.
+
+    If the way out is a walk over equal states, each of its steps adds the same error to λ. A walk
+    that is left at the rate λ gets no further than about √(‖A‖/λ) steps.
     """
     p = p.real
     counted = lines.is_closed & (p.diagonal() >= np.finfo(p.dtype).tiny)
@@ -91,8 +94,17 @@ def has_drifted(p: Array, lines: Lines, squarings: int, rules: EntryRules) -> bo
     before = np.pad(terms[:, :-1], [(0, 0), (1, 0)])
     is_tie = (abs(terms - 1) < rules.tie) | (abs(terms - before) < rules.tie * before)
     ties = is_tie.sum(axis=1).max(initial=0)
-    repeats = squarings - np.floor(np.log2(decay)) + rules.decaying_squarings
-    error = (rules.drift + rules.drift_per_tie * ties) * repeats * decay
+    waiting = squarings - np.floor(np.log2(decay))  # the squarings before the decay sets in
+    drift = (rules.drift + rules.drift_per_tie * ties) * (waiting + rules.decaying_squarings)
+    steps = min(count_equal_steps(a, rules), np.exp2(waiting / 2 - 1))
+    error = (drift + rules.drift_per_step * steps) * decay
     can_mix = np.triu(p, 1).any() and np.tril(p, -1).any()
     is_over = can_mix and error > rules.promise * (len(p) + decay)
     return bool(is_over or squarings > rules.max_plain_squarings)
+
+
+def count_equal_steps(a: Array, rules: EntryRules) -> int:
+    """Count the diagonal entries that tie with one of those just before them."""
+    rates = abs(a.diagonal())
+    is_tie = abs(rates[:, None] - rates) < rules.tie * rates
+    return int(np.triu(np.tril(is_tie, -1), -ROWS_COMPARED).any(axis=1).sum())

@@ -138,6 +138,18 @@ def test_a_cluster_that_has_nearly_drained(expm, rng, precision, time):
         assert share_of_generator_bound(expm(a, time), a, t=time) <= 0.1
 
 
+@with_reference("expm")
+@pytest.mark.parametrize(("precision", "decay"), [("f4", 50), ("f8", 500)])
+def test_a_long_walk_to_ruin(expm, rng, precision, decay):
+    """Each step has the same rounding error, and the chance of surviving magnifies their sum."""
+    for down in rng.uniform(0.1, 1, 4):
+        rates = down * (1.2 * np.eye(30, k=1) + np.eye(30, k=-1))
+        rates[0] = 0
+        a = with_zero_row_sums(rates.astype(precision))
+        time = 2.0 ** round(math.log2(decay / abs(np.linalg.eigvals(a[1:, 1:])).min()))
+        assert share_of_generator_bound(expm(a, time), a, t=time) <= 0.1
+
+
 def test_small_probabilities_alone_are_no_reason_to_redo_a_generator(rng):
     queue = with_zero_row_sums(np.eye(40, k=1) + 30 * np.eye(40, k=-1))
     decays = with_zero_row_sums(np.diag(np.geomspace(1, 1e-12, 9), 1))

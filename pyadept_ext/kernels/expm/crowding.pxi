@@ -1,10 +1,6 @@
 # Matrices whose products add up many equal terms, which all round the same way.
 # `has_crowded_sums` in pyadept/reference/cancellation.py explains the test.
 
-cdef enum:
-    ROWS_COMPARED = 8  # as in pyadept/core/small_entries.py; a literal keeps them in registers
-
-
 cdef Mask[real] has_crowded_sums(Workspace[real]* space, Py_ssize_t block) noexcept nogil:
     """Find the matrices that have many ties among the terms of some (A²)[j, j]."""
     cdef Layout layout = space.layout

@@ -14,7 +14,8 @@ cdef Mask[real] has_drifted(Workspace[real]* space, Py_ssize_t block, const real
     cdef Pack[real] zero = splat(<real>0), one = splat(<real>1), least_own = one
     for i in range(n):
         least_own = minimum(least_own, get_entry(layout, p, i, i))
-    if not any_lane(breaks_promise(rules, n, splat(<real>n), squarings, decay_of(least_own))):
+    cdef Pack[real] decay = decay_of(least_own)
+    if not any_lane(breaks_promise(rules, stats, n, splat(<real>n), squarings, decay)):
         return is_too_long
 
     cdef const real* closed = row_of(space, layout, block, CLOSED_LINES)
@@ -33,9 +34,9 @@ cdef Mask[real] has_drifted(Workspace[real]* space, Py_ssize_t block, const real
         most_ties = where(is_counted, maximum(most_ties, ties), most_ties)
         least_change = where(is_counted, minimum(total * own, least_change), least_change)
 
-    cdef Pack[real] decay = decay_of(least_change)
+    decay = decay_of(least_change)
     cdef Mask[real] is_over = breaks_promise(
-        rules, n, most_ties, squarings - exponent_of(decay), decay
+        rules, stats, n, most_ties, squarings - exponent_of(decay), decay
     )
     return is_too_long | (is_over & ~stats.is_triangular)
 
@@ -50,9 +51,28 @@ cdef inline Pack[real] decay_of(Pack[real] factor) noexcept nogil:
 
 
 cdef inline Mask[real] breaks_promise(
-    const EntryRules* rules, Py_ssize_t n, Pack[real] ties, Pack[real] squarings, Pack[real] decay
+    const EntryRules* rules, Stats[real]* stats, Py_ssize_t n, Pack[real] ties,
+    Pack[real] squarings, Pack[real] decay,
 ) noexcept nogil:
     """Say whether so many squarings before a decay may cause more error than is promised."""
     cdef Pack[real] drift = ties * <real>rules.drift_per_tie + <real>rules.drift
-    cdef Pack[real] error = drift * (squarings + <real>rules.decaying_squarings) * decay
-    return error > (decay + <real>n) * <real>rules.promise
+    cdef Pack[real] steps = minimum(stats.equal_steps, root(power_of_two(squarings - <real>2)))
+    drift = drift * (squarings + <real>rules.decaying_squarings)
+    drift = drift + steps * <real>rules.drift_per_step
+    return drift * decay > (decay + <real>n) * <real>rules.promise
+
+
+cdef Pack[real] count_equal_steps(
+    const EntryRules* rules, Layout layout, const real* a
+) noexcept nogil:
+    """Count the diagonal entries that tie with one of those just before them."""
+    cdef Pack[real] own, other, count = splat(<real>0)
+    cdef Mask[real] is_equal
+    cdef Py_ssize_t i, j
+    for i in range(1, layout.n_rows):
+        own, is_equal = magnitude(get_entry(layout, a, i, i)), no_lane(count)
+        for j in range(max(i - ROWS_COMPARED, 0), i):
+            other = magnitude(get_entry(layout, a, j, j))
+            is_equal = is_equal | is_tie(rules, own, other)
+        count = count + zero_or_one(is_equal)
+    return count

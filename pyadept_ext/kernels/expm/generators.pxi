@@ -51,6 +51,7 @@ cdef void measure_lines(Workspace[real]* space, Py_ssize_t block) noexcept nogil
     read_block(space, MATRIX, block, 0, a)  # Â may have lost a slow line to underflow
     stats.sign, stats.has_line_sums = common_sign(layout, a, spare), True
     if any_lane(stats.sign != <real>0):
+        stats.equal_steps = count_equal_steps(&space.settings.entries, layout, a)
         stats.closed_lines = find_closed_lines(
             layout, a, <real>space.settings.entries.generator_roundoffs,
             row_of(space, layout, block, CLOSED_LINES), block_in(space, layout, LEFT, block), spare,

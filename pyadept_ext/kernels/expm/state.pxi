@@ -12,6 +12,7 @@ cpdef enum:
     MAX_STEPS = 3  # of a Taylor scheme, each with one product
     MAX_TERMS = MAX_POWERS + MAX_STEPS - 1  # the matrices that a step combines: the powers, Y1, Y2
     MAX_STEP_SUMS = 3  # what it combines them into: a left factor, a right factor and an addend
+    ROWS_COMPARED = 8  # as in pyadept/core/small_entries.py; a literal keeps them in registers
 
 
 # The slots of the workspace.
@@ -64,7 +65,7 @@ cdef struct EntryRules:
     vector[double] limits, short_limits
     Py_ssize_t all_paths_up_to, powers_first_above
     double conserve_above, generator_roundoffs, max_plain_squarings
-    double promise, drift, drift_per_tie, tie, decaying_squarings
+    double promise, drift, drift_per_tie, drift_per_step, tie, decaying_squarings
     double crowded_above, crowd, dominance, even_crowd
     int crowded_halvings
     double crowded_steps[2]
@@ -100,6 +101,7 @@ cdef cppclass Stats[T]:
     bint allows_short_paths  # it is large, and has zeros but no weak link; never so in lanes
     Pack[T] sign  # that all entries off the diagonal share, or else 0
     ClosedLines[T] closed_lines
+    Pack[T] equal_steps  # how many states of a generator are left at the rate of another
 
     # These belong to one time.
     Pack[T] t_re, t_im  # t = 2**t_exponent · (t_re + i·t_im)
