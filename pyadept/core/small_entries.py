@@ -134,16 +134,23 @@ def entry_rules(method: Method | None, dtype: DType, n: int) -> EntryRules | Non
     short_steps = steps if n <= ALL_PATHS_UP_TO else SHORT_PATH
     crowded_above = CROWDED_NORM * n / (n - CROWDED_ABOVE) if n > CROWDED_ABOVE else math.inf
     doublings = math.ceil(math.log2(max(min(n, LONGEST_RUN) / CROWD_DOUBLES_FROM, 1)))
-    crowded_steps = CROWDED_STEPS[0] / 2**doublings, CROWDED_STEPS[1] * 2**doublings
-    crowding = crowded_above, doublings, crowded_steps
     if method is None:  # the derivative is a corner of exp([[A, E], [0, A]])
         n, steps, short_steps = 2 * n, 2 * steps + 1, 2 * short_steps + 1
     least_budget = BUDGET * 2 * n
     limits = {d: _path_limits(rungs, dtype, least_budget, d) for d in {steps, short_steps}}
     largest = rungs[-1].theta * 2**MAX_SAVED_SQUARINGS
     diagonal = DIAGONAL_SHARE * ladder("sastre", dtype)[-1].theta
-    tables = limits[steps], limits[short_steps]
-    return EntryRules(*tables, least_budget, largest, diagonal, conserve_above, *crowding)
+    return EntryRules(
+        limits=limits[steps],
+        short_limits=limits[short_steps],
+        least_budget=least_budget,
+        largest_scaled_norm=largest,
+        largest_diagonal=diagonal,
+        conserve_above=conserve_above,
+        crowded_above=crowded_above,
+        crowded_halvings=doublings,
+        crowded_steps=(CROWDED_STEPS[0] / 2**doublings, CROWDED_STEPS[1] * 2**doublings),
+    )
 
 
 def _path_limits(

@@ -37,4 +37,4 @@ def expm_adjoint(a: ArrayLike, g: ArrayLike) -> Array:
     [[1.0, 0.0], [0.5, 0.0]]
     """
     derivative_shape(Shape(np.shape(a)), Shape(np.shape(g)))  # names a bad shape as it was given
-    return expm_frechet(np.conj(a).mT, g)[1]
+    return expm_frechet(np.asarray(a).conj().mT, g)[1]

@@ -87,7 +87,7 @@ def expm_with_safeguards(
     (x, a_exponent), (unit_t, t_exponent) = near_one(times_power_of_two(a, shifts)), near_one(t)
     x, exponent = (unit_t * x).astype(a.dtype), a_exponent + t_exponent
     rung, _, squarings = plan_matrix(x, rungs, rules, exponent, for_derivative=e is not None)
-    norm = np.ldexp(float(one_norm(x)), exponent)
+    norm = float(np.ldexp(float(one_norm(x)), exponent))
     is_long = rules and norm > rules.conserve_above and t.imag == 0
     lines = closed_lines(a if t.real > 0 else -a) if is_long else None
     is_crowded = rules and norm > rules.crowded_above and has_crowded_sums(x, rules)
@@ -100,7 +100,7 @@ def expm_with_safeguards(
     for done in range(squarings):
         if norm > HUMP_NORM:
             peak = max(peak, float(larger_part(value).max()))
-        crowded = least <= np.ldexp(float(one_norm(x[0])), done) < most
+        crowded = bool(least <= np.ldexp(float(one_norm(x[0])), done) < most)
         square(g, d, norm > HUMP_NORM, crowded)
         if lines:
             conserve(value[0], d[0], lines)
@@ -157,7 +157,8 @@ def evaluate(scheme: Scheme, x: Matrices) -> Matrices:
     last: Matrices = 0 * x
     for name, step in zip(scheme.names[scheme.n_powers :], scheme.steps, strict=True):
         last = known[name] = combine(step.left) @ combine(step.right) + combine(step.addend)
-    return scheme.linear * x + last
+    series: Matrices = scheme.linear * x + last
+    return series
 
 
 def sort_and_square(g: Array, squarings: Array) -> Array:

@@ -27,7 +27,7 @@ def sum_of_parts(x: Array) -> Array:
     return abs(x.real) + abs(x.imag)
 
 
-def times_power_of_two(x: Array, exponent: ArrayLike) -> Array:
+def times_power_of_two(x: Array, exponent: Array | int) -> Array:
     """Return x · 2**exponent, even where 2**exponent itself would overflow."""
     result = np.empty_like(x)
     result.real = np.ldexp(x.real, exponent)
@@ -46,7 +46,7 @@ def is_spread(matrix: Array, t: ArrayLike = 1.0) -> bool:
     """Say whether t·matrix has entries so far apart that scaling it would lose the small ones."""
     parts = abs(np.array([off_diagonal(matrix.real), off_diagonal(matrix.imag)]))
     largest, smallest = larger_part(matrix).max(), parts[parts > 0].min(initial=np.inf)
-    is_large = largest * np.abs(t) >= BALANCE_ABOVE
+    is_large = largest * abs(np.asarray(t)) >= BALANCE_ABOVE
     return bool(is_large and smallest < largest * balance_below(matrix.dtype))
 
 

@@ -183,7 +183,7 @@ class ExpmExplanation(Explanation):
         facts.append(("groups", "\n".join(lines)))
         if self.kernel == "lanes":
             sizes = np.unique(self.block, return_counts=True)[1]
-            blocks = f"{count(len(sizes), 'block')} of up to {_matrices(sizes.max())}"
+            blocks = f"{count(len(sizes), 'block')} of up to {_matrices(int(sizes.max()))}"
             facts.append(("blocks", f"sorted by cost, and packed into {blocks}"))
         total, saved = self.products.sum(), self._saved_squarings().sum()
         products = (
@@ -202,7 +202,7 @@ class ExpmExplanation(Explanation):
             return []
         work = count(extra.sum(), "more product")
         if extra.ndim:
-            work += f" on {_matrices((extra > 0).sum())}"
+            work += f" on {_matrices(int((extra > 0).sum()))}"
         steps = count(self.decisions.path_steps[extra > 0].max(), "step")
         why = (
             f"An entry of the result may be up to {steps} away and far below the norm. Each step "

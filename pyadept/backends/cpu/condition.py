@@ -54,7 +54,8 @@ def _condition(a: Array, norms_of_k: Callable[[Array], Array]) -> Array:
     exponential = np.empty_like(shifted)
     prepare_expm(operands_of(shifted, exponential), "sastre").fill(shifted, exponential)
     condition = norms_of_k(shifted) / _frobenius(exponential) * _frobenius(a)
-    return np.where(is_finite, np.where(np.isnan(condition), np.inf, condition), np.nan)
+    result: Array = np.where(is_finite, np.where(np.isnan(condition), np.inf, condition), np.nan)
+    return result
 
 
 def _exact_norms(a: Array) -> Array:
