@@ -13,7 +13,7 @@ from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import expm_shape
 from pyadept.core.small_entries import EntryRules, entry_rules
 from pyadept.core.taylor import Combination, Scheme
-from pyadept.reference.cancellation import is_crowded, times_itself
+from pyadept.reference.cancellation import has_crowded_sums, times_itself
 from pyadept.reference.dual import Dual, Matrices, value_of
 from pyadept.reference.extended_range import expm_extended, has_left_range
 from pyadept.reference.generators import closed_lines, conserve, has_drifted
@@ -87,10 +87,11 @@ def expm_with_safeguards(
     (x, a_exponent), (unit_t, t_exponent) = near_one(times_power_of_two(a, shifts)), near_one(t)
     x, exponent = (unit_t * x).astype(a.dtype), a_exponent + t_exponent
     rung, _, squarings = plan_matrix(x, rungs, rules, exponent, for_derivative=e is not None)
-    norm = np.ldexp(float(one_norm(x)), exponent)
+    norm = float(np.ldexp(float(one_norm(x)), exponent))
     is_long = rules and norm > rules.conserve_above and t.imag == 0
     lines = closed_lines(a if t.real > 0 else -a) if is_long else None
-    may_crowd = rules is not None and norm > rules.crowded_above and not lines
+    is_crowded = rules and norm > rules.crowded_above and has_crowded_sums(x, rules)
+    least, most = rules.crowded_steps if rules and is_crowded else (0, 0)
 
     x = times_power_of_two(x, exponent - squarings)[None]
     g: Any = x if e is None else Dual(x, times_power_of_two(e, shifts)[None])
@@ -99,7 +100,7 @@ def expm_with_safeguards(
     for done in range(squarings):
         if norm > HUMP_NORM:
             peak = max(peak, float(larger_part(value).max()))
-        crowded = may_crowd and is_crowded(times_power_of_two(x[0], done), value[0])
+        crowded = bool(least <= np.ldexp(float(one_norm(x[0])), done) < most)
         square(g, d, norm > HUMP_NORM, crowded)
         if lines:
             conserve(value[0], d[0], lines)
@@ -112,7 +113,9 @@ def expm_with_safeguards(
     is_lost = has_left_range(
         np.array([value[0], result]), growth, slices, is_spread(a, t), bool(shifts.any())
     )
-    if is_lost or (lines and rules and has_drifted(value[0], lines, squarings, rules)):
+    if lines and rules:  # balanced lines do not sum to 1, so conserving them went wrong
+        is_lost = is_lost or bool(shifts.any()) or has_drifted(a, value[0], lines, squarings, rules)
+    if is_lost:
         return expm_extended(a, t, e, squarings, lines)
     return times_power_of_two(result, -shifts)
 
@@ -154,7 +157,8 @@ def evaluate(scheme: Scheme, x: Matrices) -> Matrices:
     last: Matrices = 0 * x
     for name, step in zip(scheme.names[scheme.n_powers :], scheme.steps, strict=True):
         last = known[name] = combine(step.left) @ combine(step.right) + combine(step.addend)
-    return scheme.linear * x + last
+    series: Matrices = scheme.linear * x + last
+    return series
 
 
 def sort_and_square(g: Array, squarings: Array) -> Array:

@@ -1,6 +1,7 @@
 """Every entry of the exponential and of its derivative, against ball arithmetic."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyadept as ad
+from pyadept.core.small_entries import entry_rules
 from pyadept.linalg import expm_frechet
+from pyadept.reference.cancellation import has_crowded_sums
 from tests.entrywise import (
     FAMILIES,
     GENERATORS,
@@ -94,11 +97,56 @@ def test_a_closed_class_stays_stochastic(expm, family, precision, n, log_time, a
 
 
 @with_reference("expm")
+@pytest.mark.parametrize(("precision", "link"), [("f4", 1e30), ("f8", 1e290)])
+def test_a_closed_class_in_a_matrix_that_is_balanced(expm, rng, precision, link):
+    a = np.pad(draw(birth_and_death, rng, 3, 1, precision), (0, 2))
+    a[3, 3:], a[4] = [-1, link], [1e-3, 0, 0, 0, -1]
+    assert ad.explain(ad.expm, a, 1e20).is_balanced
+    assert share_of_generator_bound(expm(a, 1e20)[:3, :3], a[:3, :3], t=1e20) <= 1
+
+
+@with_reference("expm")
+@pytest.mark.parametrize(("n", "own", "links"), [(64, -1, 0.01), (130, -1, 0.01), (250, 0, 1)])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_long_sums_of_equal_terms(expm, rng, n, own, links, spread):
+    """The matrix is own·I + link·(all ones), in units that may hide its equal entries."""
+    units = 2.0 ** (spread * rng.integers(-1, 1, n))
+    units = units / units[:, None]
+    for norm in rng.uniform(200, 600, 1200 // n):
+        link = links * norm / n
+        a = (own * norm * np.eye(n) + link) * units
+        decay = Fraction(a[0, 0]) - Fraction(link)  # exactly, since the exponential magnifies it
+        kept = np.exp(float(decay)) * (1 + float(decay - Fraction(float(decay))))
+        exact = kept * (np.eye(n) + np.expm1(n * link) / n) * units
+        assert_allclose(expm(a), exact, rtol=12 * roundoff("f8") * (n + norm))
+
+
+@pytest.mark.parametrize("n", [16, 48, 100])
+def test_ordinary_matrices_are_not_taken_for_crowded_ones(rng, n):
+    rules = entry_rules("sastre", np.dtype("f4"), n)
+    noise, heat = rng.standard_normal((n, n)), np.eye(n, k=1) + np.eye(n, k=-1) - 2 * np.eye(n)
+    for a in (noise, noise - n * np.eye(n) / 4, heat, birth_and_death(rng, n)):
+        assert not has_crowded_sums(a.astype("f4"), rules)
+
+
+@with_reference("expm")
 @pytest.mark.parametrize(("precision", "time"), [("f8", 2.0**54), ("f8", 1e300), ("f4", 1e39)])
 def test_a_cluster_that_has_nearly_drained(expm, rng, precision, time):
     leak = np.dtype(precision).type((60 if precision == "f4" else 500) / time)
     for rate in rng.uniform(0.1, 1, 1 if time > 1e100 else 6).astype(precision):
         a = leaking_cluster(4, rate, leak)
+        assert share_of_generator_bound(expm(a, time), a, t=time) <= 0.1
+
+
+@with_reference("expm")
+@pytest.mark.parametrize(("precision", "decay"), [("f4", 50), ("f8", 500)])
+def test_a_long_walk_to_ruin(expm, rng, precision, decay):
+    """Each step has the same rounding error, and the chance of surviving magnifies their sum."""
+    for down in rng.uniform(0.1, 1, 4):
+        rates = down * (1.2 * np.eye(30, k=1) + np.eye(30, k=-1))
+        rates[0] = 0
+        a = with_zero_row_sums(rates.astype(precision))
+        time = 2.0 ** round(math.log2(decay / abs(np.linalg.eigvals(a[1:, 1:])).min()))
         assert share_of_generator_bound(expm(a, time), a, t=time) <= 0.1
 
 
@@ -137,11 +185,11 @@ def test_a_long_chain_gives_the_poisson_distribution(n, time):
         assert_allclose(result[0, :-1], expected, rtol=tolerance, atol=1e-290)
 
 
-@pytest.mark.parametrize("time", [1e-3, 0.4])
-def test_a_large_matrix_of_mixed_signs_is_right_for_eight_steps(rng, time):
-    a = draw(hopping, rng, 66, time, "float64")
+@pytest.mark.parametrize(("part", "time"), [(np.asarray, 1e-3), (np.real, 0.4)])
+def test_a_large_matrix_of_mixed_signs_is_right_for_eight_steps(rng, part, time):
+    a = part(draw(hopping, rng, 66, time, "float64"))
     is_near = abs(np.arange(66) - np.arange(66)[:, None]) <= 8
-    assert share_of_bound(np.where(is_near, ad.expm(a), exact_entries(a)), a) <= 1
+    assert share_of_bound(ad.expm(a), a, is_near) <= 1
     assert ad.explain(ad.expm, a).products < ad.explain(ad.expm, abs(a)).products
 
 

@@ -11,7 +11,10 @@ include "taylor.pxi"
 include "square.pxi"
 include "entries.pxi"
 include "generators.pxi"
+include "drift.pxi"
 include "cancellation.pxi"
+include "crowding.pxi"
+include "last_resort.pxi"
 include "extended.pxi"
 
 
