@@ -210,3 +210,17 @@ def test_only_some_of_a_long_batch_leave_the_range(device):
     result = on(device, ad.expm, growth[:, None, None] * np.eye(2) + [[0, 2], [-2, 0]])
     turn = np.array([[np.cos(2), np.sin(2)], [-np.sin(2), np.cos(2)]])
     assert_allclose(result, np.where(growth > 0, np.inf, 1)[:, None, None] * turn, rtol=1e-14)
+
+
+def test_a_closed_class_in_a_matrix_that_is_balanced(device):
+    a = np.pad(RATES, (0, 2)).astype("f4")
+    a[3, 3:], a[4] = [-1, 1e30], [1e-3, 0, 0, 0, -1]
+    assert_allclose(on(device, ad.expm, a, t=1e20)[0, :3], np.array([19, 16, 9]) / 44, rtol=1e-6)
+
+
+def test_a_long_walk_to_ruin(device):
+    rates = 0.3 * (1.2 * np.eye(30, k=1) + np.eye(30, k=-1))
+    rates[0] = 0
+    a = with_zero_row_sums(rates.astype("f4"))
+    time = 2.0 ** np.round(np.log2(50 / abs(np.linalg.eigvals(a[1:, 1:])).min()))
+    assert share_of_generator_bound(on(device, ad.expm, a, t=time), a, t=time) <= 0.1

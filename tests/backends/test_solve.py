@@ -55,6 +55,17 @@ def test_entries_at_the_ends_of_the_range(device, dtype):
     assert_allclose(x[..., 0], [[-0.32, 0.76]] * 3, rtol=8 * roundoff(dtype))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [2, 7])
+def test_rows_so_far_apart_that_a_multiplier_would_underflow(device, rng, dtype, n):
+    a = gaussian(rng, (3, n, n), dtype) + n * np.eye(n, dtype=dtype)
+    x = gaussian(rng, (3, n, 1), dtype)
+    scales = np.ones((3, n, 1), dtype)
+    scales[1, 0], scales[1, -1] = 2.0 ** (np.finfo(dtype).maxexp // 4 * np.array([3, -3]))
+    result = on(device, ad.linalg.solve, scales * a, scales * (a @ x))
+    assert_allclose(result, x, rtol=0, atol=200 * roundoff(dtype))
+
+
 def test_rows_are_exchanged(device, rng):
     assert_allclose(on(device, ad.linalg.solve, [[1e-20, 1], [1, 1]], [1, 2]), [1, 1], 1e-15)
     order = rng.permutation(32)

@@ -52,6 +52,14 @@ def test_all_three_choose_the_same_plan(cuda, rng, method, dtype, n, repeats):
     assert plans_on_gpu(cuda, a, method) == of_kernel
 
 
+@pytest.mark.parametrize(("n", "own", "links"), [(25, -1, 0.01), (66, -0.3, -1)])
+def test_equal_terms_get_the_same_further_squarings(cuda, n, own, links):
+    a = (40 * (own * np.eye(n) + links / n)).astype("f4")
+    a = np.stack([a, a * np.linspace(0.5, 1, n, dtype="f4")])  # the second has no ties
+    account = ad.explain(ad.expm, a)
+    assert plans_on_gpu(cuda, a, "sastre") == [*zip(account.degree, account.squarings, strict=True)]
+
+
 def test_all_three_stop_balancing_at_the_same_sweep(cuda):
     """A chain passes its imbalance on one link at a time, so this one would need more sweeps."""
     a = (2.0**100 * np.eye(24, k=1) + 2.0**-100 * np.eye(24, k=-1)).astype("f4")[None]

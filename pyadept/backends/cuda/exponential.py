@@ -49,11 +49,11 @@ def expm(a: DeviceArray, t: DeviceArray | None, result: DeviceArray, method: Met
 @lru_cache(maxsize=256)
 def _rules(method: Method, dtype: DType, n: int) -> list[int]:
     """Return the words of the struct EntryRules in expm_entries.cuh."""
-    numbers = np.zeros(5 + 2 * MAX_LEVELS)
+    numbers = np.zeros(6 + 2 * MAX_LEVELS)
     if rules := entry_rules(method, dtype, n):
-        numbers[:2] = rules.least_budget, rules.largest_scaled_norm
-        numbers[2:5] = rules.largest_diagonal, rules.conserve_above, rules.crowded_above
-        numbers[5:] = rules.limits + rules.short_limits
+        numbers[:3] = rules.least_budget, rules.largest_scaled_norm, rules.largest_diagonal
+        numbers[3:6] = rules.conserve_above, rules.crowded_above, rules.crowded_halvings
+        numbers[6:] = rules.limits + rules.short_limits
     words: list[int] = numbers.view(np.int64).tolist()
     return words
 

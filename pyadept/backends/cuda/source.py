@@ -95,7 +95,10 @@ def _settings(module: Module) -> str:
         constexpr float PROMISE = {small_entries.PROMISE}, TIE = {small_entries.TIE};
         constexpr float DRIFT = {small_entries.DRIFT};
         constexpr float DRIFT_PER_TIE = {small_entries.DRIFT_PER_TIE};
-        constexpr int CROWD = {small_entries.CROWD};
+        constexpr float DRIFT_PER_STEP = {small_entries.DRIFT_PER_STEP};
+        constexpr int CROWD = {small_entries.CROWD}, EVEN_CROWD = {small_entries.EVEN_CROWD};
+        constexpr int ROWS_COMPARED = {small_entries.ROWS_COMPARED};
+        constexpr Real CROWDED_TO = {small_entries.CROWDED_STEPS[1]};
         constexpr float LOG2_DOMINANCE = {math.log2(small_entries.DOMINANCE)};
         constexpr float LOG2_CROWDED_FROM = {math.log2(small_entries.CROWDED_STEPS[0])};
         constexpr float LOG2_CROWDED_TO = {math.log2(small_entries.CROWDED_STEPS[1])};

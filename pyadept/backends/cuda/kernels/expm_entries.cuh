@@ -7,7 +7,8 @@
 
 // The fields of EntryRules that depend on n. A method that has no rules has a least_budget of 0.
 struct EntryRules {
-    double least_budget, largest_scaled_norm, largest_diagonal, conserve_above, crowded_above;
+    double least_budget, largest_scaled_norm, largest_diagonal, conserve_above;
+    double crowded_above, crowded_halvings;
     double limits[MAX_LEVELS], short_limits[MAX_LEVELS];
 
     __device__ bool exist() const { return least_budget > 0; }
@@ -51,13 +52,12 @@ __device__ Real three_terms(T x, T square, T cube, float norm, const EntryRules&
 struct Floors {
     float linear, cubic, shrinkage;
     float diagonal;  // log2 of the largest |Re X[i, i]|
-    float largest;   // log2 of the largest entry of X, or −∞ if n is too small for crowded sums
+    float largest;   // the largest entry of X itself
     bool has_powers_first, has_short_paths;
 
     __device__ Floors(Extremes of_x, int n, const Scaling& scaling)
         : linear(of_x.log2_share()), cubic(log2f(0)), shrinkage(0),
-          diagonal(log2f(float(of_x.diagonal))),
-          largest(log2f(n > CROWD ? float(of_x.largest) : 0)) {
+          diagonal(log2f(float(of_x.diagonal))), largest(of_x.largest) {
         bool has_zeros = of_x.is_zero();
         has_powers_first = n > POWERS_FIRST_ABOVE && has_zeros;
         has_short_paths = n > ALL_PATHS_UP_TO && has_zeros && !scaling.needs_long_paths();
@@ -91,12 +91,45 @@ __device__ void raise_degree(TaylorPlan& plan, const EntryRules& rules, const Fl
         ++plan.rung_index;
 }
 
+__device__ bool may_crowd(const TaylorPlan& plan, const EntryRules& rules) {
+    return rules.exist() && plan.log2_norm + plan.exponent > log2f(rules.crowded_above);
+}
+
+// Whether a sum in the diagonal of X² has many ties, by the rule of reference/cancellation.py.
+// x(i, j) gives an entry of X. Each thread takes some of the columns.
+template <class Entries>
+__device__ bool has_crowded_sums(Team team, Entries x, int n, const TaylorPlan& plan,
+                                 const EntryRules& rules, const Floors& floors) {
+    bool is_dominated = log2f(floors.largest) > plan.log2_norm + LOG2_DOMINANCE;
+    int crowd = is_dominated ? CROWD : EVEN_CROWD;
+    bool wanted = n > crowd && may_crowd(plan, rules);
+    if (!team.any_in_block(wanted)) return false;
+    Real roundoff = ROUNDOFF * floors.largest * floors.largest;  // of the largest square
+    Real growth = ldexp(4 * CROWDED_TO, int(rules.crowded_halvings));
+    int most_ties = 0;
+#pragma unroll 1
+    for (int j = team.rank(); wanted && j < n; j += team.size()) {
+        auto term = [&](int i) { return size_of(x(i, j)) * size_of(x(j, i)); };
+        int ties = 0;
+#pragma unroll 1
+        for (int i = 1; i < n; ++i) {
+            Real own = term(i);
+            if (!(own * growth * growth > roundoff)) continue;
+            bool is_tie = false;
+#pragma unroll 1
+            for (int k = max(i - ROWS_COMPARED, 0); k < i && !is_tie; ++k)
+                is_tie = fabs(own - term(k)) < 4 * roundoff;
+            ties += is_tie;
+        }
+        most_ties = max(most_ties, ties);
+    }
+    return team.all(most_ties, Larger{}) > crowd;
+}
+
 __device__ void raise_plan(TaylorPlan& plan, const EntryRules& rules, const Floors& floors) {
     raise_degree(plan, rules, floors);
     while (rules.exist() && !is_enough(plan, rules, floors)) ++plan.squarings;
     float excess = floors.diagonal - log2f(float(rules.largest_diagonal));
-    bool is_long = rules.exist() && plan.log2_norm + plan.exponent > log2f(rules.crowded_above);
-    plan.may_crowd = is_long && floors.largest > plan.log2_norm + LOG2_DOMINANCE;
-    excess += is_long;
+    if (may_crowd(plan, rules)) excess += 1 + plan.has_crowded_sums * float(rules.crowded_halvings);
     while (rules.exist() && excess + (plan.exponent - plan.squarings) > 0) ++plan.squarings;
 }

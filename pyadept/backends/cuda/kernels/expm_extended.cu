@@ -98,7 +98,7 @@ __device__ void exponentiate(const Arguments& args, Index item) {
     Squaring state{side, mine, mine + side * side, ones, reinterpret_cast<int*>(ones + side)};
     Team team{SIDE, int(threadIdx.x / SIDE), int(threadIdx.x % SIDE), shared_memory};
     __syncthreads();
-    mark_rows(team, record.lines != NO_LINES, lines_as_rows(a, record.lines), n, state.marks);
+    Lines lines = mark_lines(team, record.may_conserve, a, n, state.marks);
 
     // Halve until exp(X) − I = X + X²/2 to rounding. That is half of what a squaring makes of X.
     // The norm is below 2^(squarings + 3), a path has up to `side` steps, and √u is 2^-26.5.
@@ -115,7 +115,7 @@ __device__ void exponentiate(const Arguments& args, Index item) {
     }
     for (int done = -1; done < halvings; ++done) {
         state.square(done < 0 ? -1 : 0);
-        state.adjust(record.lines);
+        state.adjust(lines);
     }
     __syncthreads();
 

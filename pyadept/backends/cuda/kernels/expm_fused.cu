@@ -81,7 +81,7 @@ struct Worker {
 
 // Form the powers of X = terms[0] that its plan needs, settle the plan, and scale them to it.
 __device__ TaylorPlan form_powers(const Worker& me, const Arguments& args, const Scaling& scaling,
-                                  MyTile* terms) {
+                                  Matrix a, MyTile* terms) {
     MyTile &x = terms[0], &square = terms[1], &cube = terms[2];
     float norm = me.one_norm(x);
     TaylorPlan plan(args.method, scaling.exponent, norm);
@@ -99,6 +99,9 @@ __device__ TaylorPlan form_powers(const Worker& me, const Arguments& args, const
             return three_terms(x(i, j), square(i, j), cube(i, j), norm, args.rules);
         });
         floors.add_powers(of_terms, norm, norm_of_cube, args.rules);
+        auto entry = [&](int i, int j) { return scaling.normalised(a(i, j), i, j, me.marks); };
+        plan.has_crowded_sums =
+            !ALONE && has_crowded_sums(me.team, entry, me.n, plan, args.rules, floors);
         raise_plan(plan, args.rules, floors);
     }
 
@@ -173,15 +176,18 @@ __device__ void conserve_lines(const Worker& me, MyTile& g, Lines lines) {
 }
 
 // Whether a generator's result has piled up too much rounding.
-__device__ bool has_drifted(const Worker& me, MyTile& p, const Scaling& scaling,
+__device__ bool has_drifted(const Worker& me, Matrix a, MyTile& p, const Scaling& scaling,
                             const TaylorPlan& plan, Lines lines) {
     if (!me.team.any_in_block(lines != NO_LINES)) return false;
     for_each_entry<TILE>([&](int i, int j) { me.left[me.place(i, j)] = p(i, j); });
     me.team.sync();
     Drift drift;
 #pragma unroll(ALONE ? TILE : 1)
-    for (int k = me.team.rank(); k < me.n; k += me.team.size())
-        if (lines != NO_LINES && me.marks[k] == CLOSED) drift.include(me.left, me.pitch, me.n, k);
+    for (int k = me.team.rank(); k < me.n; k += me.team.size()) {
+        if (lines == NO_LINES) continue;
+        drift.include_step(a, k);
+        if (me.marks[k] == CLOSED) drift.include(me.left, me.pitch, me.n, k);
+    }
     drift = me.team.all(drift, Merged{});
     return lines != NO_LINES && drift.is_too_much(me.n, plan.squarings, scaling.is_triangular());
 }
@@ -189,7 +195,7 @@ __device__ bool has_drifted(const Worker& me, MyTile& p, const Scaling& scaling,
 // Replace G by (I + G)^(2^squarings), and return the largest entry met on the way, if it is
 // checked. A team that is done waits for the others in its block.
 __device__ Real square_repeatedly(const Worker& me, MyTile& g, const TaylorPlan& plan,
-                                  Lines lines) {
+                                  const EntryRules& rules, Lines lines) {
     Real peak = 1;
     for_each_entry<TILE>([&](int i, int j) {
         if (me.on_diagonal(i, j)) me.ones[me.row(i)] = 1;
@@ -201,7 +207,7 @@ __device__ Real square_repeatedly(const Worker& me, MyTile& g, const TaylorPlan&
                 if (me.on_diagonal(i, j)) settle_diagonal(g(i, j), me.ones[me.row(i)]);
                 me.left[me.place(i, j)] = g(i, j);
             });
-        bool is_crowded = !ALONE && is_active && lines == NO_LINES && plan.is_crowded(done);
+        bool is_crowded = !ALONE && is_active && plan.is_crowded(done, rules.crowded_halvings);
         bool is_large = false;
         if (is_checked)
             for_each_entry<TILE>(
@@ -225,7 +231,8 @@ __device__ Real square_repeatedly(const Worker& me, MyTile& g, const TaylorPlan&
 
 __device__ void exponentiate(const Arguments& args, const Worker& me, Index item) {
     // Spare teams repeat the last item, because every thread must reach every barrier.
-    Matrices<3> matrices = args.walk[min(item, args.walk.n_items - 1)];
+    auto find_matrices = [&] { return args.walk[min(item, args.walk.n_items - 1)]; };
+    Matrices<3> matrices = find_matrices();
     Matrix a = matrices.operand[0];
 
     MyTile terms[N_POWERS + N_STEPS];
@@ -241,7 +248,7 @@ __device__ void exponentiate(const Arguments& args, const Worker& me, Index item
             x(i, j) = scaling.normalised(x(i, j), me.row(i), me.column(j), me.marks);
     });
 
-    TaylorPlan plan = form_powers(me, args, scaling, terms);
+    TaylorPlan plan = form_powers(me, args, scaling, a, terms);
     // Before the series or after it, whichever leaves this shape of team enough registers.
     auto find_lines = [&] {
         return conserved_lines(me.team, a, me.n, scaling, plan, args.rules, me.marks);
@@ -249,8 +256,9 @@ __device__ void exponentiate(const Arguments& args, const Worker& me, Index item
     Lines lines = ALONE ? find_lines() : NO_LINES;
     MyTile g = evaluate(me, plan.rung(), terms);
     if (!ALONE) lines = find_lines();
-    Real peak = square_repeatedly(me, g, plan, lines);
-    bool drifted = has_drifted(me, g, scaling, plan, lines);
+    Real peak = square_repeatedly(me, g, plan, args.rules, lines);
+    matrices = find_matrices();  // cheaper to find again than to hold in registers
+    bool drifted = has_drifted(me, matrices.operand[0], g, scaling, plan, lines);
     RangeCheck check;
     bool may_grow = plan.log2_norm + plan.exponent > LOG2_GROWTH_NORM;
     if (me.team.any_in_block(may_grow || scaling.is_balanced)) {
@@ -261,8 +269,8 @@ __device__ void exponentiate(const Arguments& args, const Worker& me, Index item
     }
 
     if (item >= args.walk.n_items) return;
-    if (me.team.rank() == 0) args.records[item] = check.record(scaling, plan, lines, peak, drifted);
-    matrices = args.walk[item];  // cheaper to find again than to hold in registers
+    if (me.team.rank() == 0)
+        args.records[item] = check.record(scaling, plan, args.rules, peak, drifted);
     Matrix result = matrices.operand[2];
     for_each_entry<TILE>([&](int i, int j) {
         if (me.is_inside(i, j)) result(me.row(i), me.column(j)) = g(i, j);

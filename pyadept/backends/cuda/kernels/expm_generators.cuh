@@ -66,12 +66,15 @@ __device__ Matrix lines_as_rows(Matrix a, int lines) {
     return lines == ROWS ? a : Matrix{a.first, a.column_step, a.row_step};
 }
 
-// Mark the rows of t·a, or its columns if the closed ones hold more rates, and say which. A matrix
-// that is balanced has none, so the marks can take the place of its balancing exponents.
-__device__ Lines conserved_lines(Team team, Matrix a, int n, const Scaling& scaling,
-                                 const TaylorPlan& plan, const EntryRules& rules, int* marks) {
-    bool wanted = rules.exist() && scaling.sign > 0 && !scaling.is_balanced &&
-                  plan.log2_norm + plan.exponent > log2f(float(rules.conserve_above));
+// Whether t·a has rates of one sign, and so large a norm that closed lines would need care.
+__device__ bool may_conserve(const Scaling& scaling, const TaylorPlan& plan,
+                             const EntryRules& rules) {
+    return rules.exist() && scaling.sign > 0 &&
+           plan.log2_norm + plan.exponent > log2f(float(rules.conserve_above));
+}
+
+// Mark the rows of a matrix, or its columns if the closed ones hold more rates, and say which.
+__device__ Lines mark_lines(Team team, bool wanted, Matrix a, int n, int* marks) {
     Lines lines = NO_LINES;
     int most_held = 0;
     // The columns come first, and once more in a third turn if the rows were no better.
@@ -83,6 +86,14 @@ __device__ Lines conserved_lines(Team team, Matrix a, int n, const Scaling& scal
         if (turn == 1) wanted = lines == COLUMNS;
     }
     return lines;
+}
+
+// The marks take the place of the balancing exponents. So a balanced matrix gets none, and is left
+// to expm_extended.cu.
+__device__ Lines conserved_lines(Team team, Matrix a, int n, const Scaling& scaling,
+                                 const TaylorPlan& plan, const EntryRules& rules, int* marks) {
+    bool wanted = may_conserve(scaling, plan, rules) && !scaling.is_balanced;
+    return mark_lines(team, wanted, a, n, marks);
 }
 
 // Make line k of G + diag(ones) sum to 1. If it has its one, the diagonal of G becomes minus the
@@ -105,12 +116,22 @@ __device__ void conserve(T* line, Index stride, int n, int k, Real one) {
 // pyadept/reference/generators.py explains the estimate.
 struct Drift {
     Real least_change = 1;
-    int most_ties = 0;
+    int most_ties = 0, equal_steps = 0;
+
+    // Take in state k of A: whether it is left at the same rate as one of those just before it.
+    __device__ void include_step(Matrix a, int k) {
+        Real rate = largest_part(a(k, k));
+        bool is_tie = false;
+#pragma unroll 1
+        for (int j = max(k - ROWS_COMPARED, 0); j < k; ++j)
+            is_tie |= fabs(rate - largest_part(a(j, j))) < TIE * largest_part(a(j, j));
+        equal_steps += is_tie;
+    }
 
     // Take in the terms of (P²)[k, k], for a result P whose rows are `pitch` apart.
     __device__ void include(const T* p, Index pitch, int n, int k) {
         Real own = real_part(p[k * pitch + k]), total = 0, last = 0;
-        if (!(own > 0)) return;
+        if (!(own >= SMALLEST_NORMAL)) return;
         int ties = 0;
 #pragma unroll(ALONE ? TILE : 1)
         for (int j = 0; j < n; ++j) {
@@ -118,17 +139,20 @@ struct Drift {
             ties += fabs(term - 1) < TIE || fabs(term - last) < TIE * last;
             last = term, total += term;
         }
-        *this = merged(*this, {total * own, ties});
+        *this = merged(*this, {total * own, ties, 0});
     }
 
     __device__ static Drift merged(Drift x, Drift y) {
-        return {fmin(x.least_change, y.least_change), max(x.most_ties, y.most_ties)};
+        return {fmin(x.least_change, y.least_change), max(x.most_ties, y.most_ties),
+                x.equal_steps + y.equal_steps};
     }
 
     __device__ bool is_too_much(int n, int squarings, bool is_triangular) const {
         float decay = fmaxf(-exponent_of(least_change) * 0.6931472f, 1);
-        int repeats = squarings - ilogb(decay) + DECAYING_SQUARINGS;
-        float error = (DRIFT + DRIFT_PER_TIE * most_ties) * repeats * decay;
+        int waiting = squarings - ilogb(decay);
+        float drift = (DRIFT + DRIFT_PER_TIE * most_ties) * (waiting + DECAYING_SQUARINGS);
+        float steps = fminf(equal_steps, sqrtf(ldexp(0.25f, waiting)));
+        float error = (drift + DRIFT_PER_STEP * steps) * decay;
         return (!is_triangular && error > PROMISE * (n + decay)) || squarings > MAX_PLAIN_SQUARINGS;
     }
 };

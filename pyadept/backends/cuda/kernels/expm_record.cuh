@@ -6,7 +6,7 @@
 struct Record {
     short squarings;
     char degree;
-    char is_lost : 2, is_triangular : 2, lines : 4;
+    char is_lost : 2, is_triangular : 2, may_conserve : 2;
 };
 static_assert(sizeof(Record) == 4);
 
@@ -27,16 +27,17 @@ struct RangeCheck {
     }
 
     // `peak` is the largest entry that a squaring has met.
-    __device__ Record record(const Scaling& scaling, const TaylorPlan& plan, Lines lines,
-                             Real peak, bool has_drifted) const {
+    __device__ Record record(const Scaling& scaling, const TaylorPlan& plan,
+                             const EntryRules& rules, Real peak, bool has_drifted) const {
+        bool has_rates = may_conserve(scaling, plan, rules);
         Real slices = ldexp(Real(1), plan.squarings);
         Real gain = fmax(peak * peak, largest) * (slices * ROUNDOFF > 1 ? slices : 1);
         Real doubtful = gain * SMALLEST_NORMAL;
         bool has_lost_zero = has_zero && (scaling.is_spread || smallest * smallest < doubtful);
         bool is_at_risk = scaling.is_balanced || gain * ROUNDOFF > 1;
-        bool is_lost = has_overflowed || has_drifted ||
+        bool is_lost = has_overflowed || has_drifted || (has_rates && scaling.is_balanced) ||
                        (is_at_risk && (smallest < doubtful || has_lost_zero));
         return {short(plan.squarings), char(plan.rung().degree), is_lost, scaling.is_triangular(),
-                lines};
+                has_rates};
     }
 };

@@ -41,7 +41,7 @@ struct Ladder {
 struct TaylorPlan {
     int method, rung_index, exponent, squarings_by_norm, squarings;
     float log2_norm;  // of X
-    bool may_crowd = false;  // it has long sums, in which one term can be far the largest
+    bool has_crowded_sums = false;  // with many terms that all round the same way
 
     // Take the cheapest scheme that covers the norm of X, or else the last, with squarings.
     __device__ TaylorPlan(int method, int exponent, float norm)
@@ -55,10 +55,11 @@ struct TaylorPlan {
     // Whether the norm is so large that squarings must be checked for cancellation and overflow.
     __device__ bool may_have_hump() const { return log2_norm + exponent > LOG2_HUMP_NORM; }
 
-    // Whether a squaring needs extra digits. The CPU also spares those that have few terms.
-    __device__ bool is_crowded(int done) const {
+    // Whether a squaring needs extra digits. `widening` is the rules' crowded_halvings.
+    __device__ bool is_crowded(int done, float widening) const {
         float log2_size = log2_norm + (exponent - squarings + done);
-        return may_crowd && LOG2_CROWDED_FROM <= log2_size && log2_size < LOG2_CROWDED_TO;
+        return has_crowded_sums && LOG2_CROWDED_FROM - widening <= log2_size &&
+               log2_size < LOG2_CROWDED_TO + widening;
     }
 
     // The truncation error depends on the norms of X² and X³, which can ask for fewer squarings.

@@ -90,6 +90,8 @@ KERNEL(choose_plan, Arguments) {
     floors.add_powers(block.team.all(of_terms, Merged{}), norm, norm_of_cube, args.rules);
     TaylorPlan plan(args.method, state.scaling.exponent, norm);
     plan.save_squarings(block.one_norm(square), norm_of_cube);
+    auto entry = [&](int i, int j) { return x[block.start + i * args.n + j]; };
+    plan.has_crowded_sums = has_crowded_sums(block.team, entry, args.n, plan, args.rules, floors);
     raise_plan(plan, args.rules, floors);
     Matrix a = args.walk[args.first_item + blockIdx.x].operand[0];
     int* marks = args.marks + blockIdx.x * args.n;
@@ -98,7 +100,7 @@ KERNEL(choose_plan, Arguments) {
     state.plan = plan, state.peak = 1, state.lines = lines, state.needs_refining = false;
     args.squarings[blockIdx.x] = plan.squarings;
     args.checked_squarings[blockIdx.x] =
-        plan.may_have_hump() || plan.may_crowd ? plan.squarings : 0;
+        plan.may_have_hump() || plan.has_crowded_sums ? plan.squarings : 0;
     args.conserved_squarings[blockIdx.x] = lines != NO_LINES ? plan.squarings : 0;
 }
 
@@ -162,7 +164,7 @@ KERNEL(judge_cancellation, Arguments) {
     if (threadIdx.x > 0) return;
     State& state = args.states[blockIdx.x];
     state.needs_refining =
-        sizes.show_cancellation() || (state.lines == NO_LINES && state.plan.is_crowded(args.step));
+        sizes.show_cancellation() || state.plan.is_crowded(args.step, args.rules.crowded_halvings);
     state.peak = fmax(state.peak, sizes.peak);
 }
 
@@ -202,14 +204,16 @@ KERNEL(check_range, Arguments) {
     check = block.team.all(check, Merged{});
     Drift drift;
     Index n = args.n;
-    for (int k = block.team.rank(); state.lines != NO_LINES && k < n; k += block.team.size())
+    for (int k = block.team.rank(); state.lines != NO_LINES && k < n; k += block.team.size()) {
+        drift.include_step(args.walk[args.first_item + blockIdx.x].operand[0], k);
         if (args.marks[blockIdx.x * n + k] == CLOSED) drift.include(args.g + block.start, n, n, k);
+    }
     drift = block.team.all(drift, Merged{});
     bool drifted = state.lines != NO_LINES &&
                    drift.is_too_much(n, state.plan.squarings, state.scaling.is_triangular());
     if (threadIdx.x > 0) return;
     args.records[args.first_item + blockIdx.x] =
-        check.record(state.scaling, state.plan, state.lines, state.peak, drifted);
+        check.record(state.scaling, state.plan, args.rules, state.peak, drifted);
 }
 
 KERNEL(finish, Arguments) {

@@ -26,6 +26,9 @@ __device__ bool is_finite(T x) { return isfinite(real_part(x)) && isfinite(imag_
 // Within a factor √2 of |x|, and it cannot overflow.
 __device__ Real largest_part(T x) { return fmax(fabs(real_part(x)), fabs(imag_part(x))); }
 
+// |Re x| + |Im x|, which needs no root.
+__device__ Real size_of(T x) { return fabs(real_part(x)) + fabs(imag_part(x)); }
+
 // |x| in single precision, which is enough to choose a degree. Only for x that is not huge.
 __device__ float rough_abs(Real x) { return fabsf(float(x)); }
 __device__ float rough_abs(ComplexReal x) { return sqrtf(float(x.re * x.re + x.im * x.im)); }

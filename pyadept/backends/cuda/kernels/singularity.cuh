@@ -11,7 +11,6 @@ struct Margins {
     Index screen, condition, rounding;
 };
 
-__device__ Real size_of(T x) { return fabs(real_part(x)) + fabs(imag_part(x)); }
 __device__ Real square_of(T x) { return real_part(x * conjugate(x)); }
 __device__ T over(T x, Real y) { return x / (T{} + y); }
 

@@ -4,14 +4,15 @@
 // without synchronising. A block holds several systems. A wide right-hand side b is cut into
 // strips, and each is solved as a system of its own.
 //
-// Where partial pivoting goes wrong, a second attempt pivots completely.
+// Where partial pivoting goes wrong, a second attempt evens out the rows or pivots completely.
 // pyadept/reference/growth.py has the same steps, with their reasons.
 
 #include "singularity.cuh"
 #include "walk.cuh"
 
 constexpr Real UNDERFLOW_MARGIN = sizeof(Real) == 8 ? 0x1p-969 : 0x1p-102;
-constexpr Real ROOM_FOR_SUMS = 0x1p12;
+constexpr int SUM_BITS = 12, DIGITS = sizeof(Real) == 8 ? 53 : 24;
+constexpr int HALF_RANGE = 1 - MIN_EXPONENT / 2;
 
 struct Arguments {
     Walk<4> walk;  // a, b, the solution, and a bool that says whether a is singular
@@ -27,6 +28,8 @@ struct System {
     __device__ T& at(int i, int k) const { return entries[i * pitch + k]; }
     __device__ T& mine(int i) const { return at(i, j); }
     __device__ T* spare() const { return entries + n * pitch; }
+    __device__ T* sizes() const { return spare() + n; }  // of the columns of a
+    __device__ int* shifts() const { return reinterpret_cast<int*>(spare() + 2 * n); }
     // The unknown that each column stands for. It lies after the spare vectors.
     __device__ int* unknowns() const {
         return reinterpret_cast<int*>(spare() + N_SPARE_VECTORS * n);
@@ -52,10 +55,36 @@ struct System {
         return real_part(spare()[best]);
     }
 
+    // Whether the pivots lie so far apart that a multiplier may have underflowed.
+    __device__ bool is_uneven() const {
+        __syncthreads();
+        Real smallest = LARGEST_REAL, largest = 0;
+        for (int k = 0; k < n; ++k) {
+            smallest = fmin(smallest, size_of(at(k, k)));
+            largest = fmax(largest, size_of(at(k, k)));
+        }
+        return smallest / UNDERFLOW_MARGIN < largest;
+    }
+
+    // The power of two that evens out row j of a, or `otherwise` if no row needs that.
+    __device__ int shift_of_row(Matrix a, bool is_wanted, int otherwise) const {
+        constexpr int FAR = 8 * HALF_RANGE;
+        int gap = FAR, lowest = FAR, highest = -FAR;
+        __syncthreads();
+        for (int k = 0; is_wanted && j < n && k < n; ++k) {
+            if (is_zero(sizes()[k])) continue;
+            int column = ilogb(real_part(sizes()[k]));
+            lowest = min(lowest, column), highest = max(highest, column);
+            if (!is_zero(a(j, k))) gap = min(gap, column - ilogb(largest_part(a(j, k))));
+        }
+        if (gap == FAR) gap = 0;
+        if (largest_offer(gap, 0) <= HALF_RANGE) return otherwise;
+        return gap - min(highest, max(lowest + HALF_RANGE, 0));
+    }
+
     // Bring to place k the column with the largest entry left, relative to its size in a.
     __device__ void exchange_columns(int k, bool is_wanted) const {
-        T* sizes = spare() + n;
-        Real size = j < n ? real_part(sizes[unknowns()[j]]) : 0;
+        Real size = j < n ? real_part(sizes()[unknowns()[j]]) : 0;
         int other;
         largest_offer(is_wanted && size > 0 ? largest_of_mine(k, n) / size : 0, k, &other);
         if (j < n) swap(at(j, k), at(j, other));  // for this one step thread j serves row j
@@ -107,7 +136,8 @@ KERNEL(solve, Arguments) {
     // Spare threads repeat the last item, because every thread must reach every barrier.
     auto [a, b, solution, report] = args.walk[min(item, args.walk.n_items - 1)].operand;
     bool has_b = j >= n && b_column < args.n_columns && item < args.walk.n_items;
-    for (int i = 0; i < n; ++i) system.mine(i) = j < n ? a(i, j) : has_b ? b(i, b_column) : T{};
+    auto given = [&, a = a, b = b](int i) { return j < n ? a(i, j) : has_b ? b(i, b_column) : T{}; };
+    for (int i = 0; i < n; ++i) system.mine(i) = given(i);
     if (j < n) system.unknowns()[j] = j;
 
     Real size = system.largest_of_mine(0, n), largest = system.largest_offer(size, 0);
@@ -116,15 +146,21 @@ KERNEL(solve, Arguments) {
     bool is_tiny = 0 < largest && largest < UNDERFLOW_MARGIN;
     bool has_grown = !isfinite(size_in_u) || size_in_u > size * args.max_growth;
     bool has_failed = j < n && isfinite(largest) && (is_tiny || has_grown);
+    bool is_uneven = system.is_uneven() && isfinite(largest);
 
-    if (__syncthreads_or(has_failed)) {  // the block's other systems get the same bits again
+    // The block's other systems get the same bits again.
+    if (__syncthreads_or(has_failed || is_uneven)) {
         has_failed = system.largest_offer(has_failed, 0) > 0;
-        Real scale = 1;
-        if (has_failed && is_tiny) scale = 4 / (EPSILON * EPSILON);
-        if (has_failed && !isfinite(largest * ROOM_FOR_SUMS)) scale = 1 / ROOM_FOR_SUMS;
+        int shift = 0;
+        if (has_failed && is_tiny) shift = 2 * DIGITS;
+        if (has_failed && !isfinite(ldexp(largest, SUM_BITS))) shift = -SUM_BITS;
+        if (j < n) system.sizes()[j] = T{} + size;
+        shift = system.shift_of_row(a, has_failed || is_uneven, shift);
+        if (j < n) system.shifts()[j] = shift;
+        __syncthreads();
         for (int i = 0; i < n; ++i)
-            system.mine(i) = (j < n ? a(i, j) : has_b ? b(i, b_column) : T{}) * scale;
-        if (j < n) system.spare()[n + j] = T{} + size * scale;
+            system.mine(i) = times_power_of_two(given(i), system.shifts()[i]);
+        if (j < n) system.sizes()[j] = T{} + system.largest_of_mine(0, n);
         for (int k = 0; k < n; ++k) {
             __syncthreads();
             system.exchange_columns(k, has_failed);
