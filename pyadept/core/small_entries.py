@@ -39,15 +39,22 @@ POWERS_FIRST_ABOVE = 20
 #: costs up to 20 roundoffs for each unit of decay, and at this share it was measured at 11.
 DIAGONAL_SHARE = 0.85
 
-#: A sum is *crowded* if it adds many small terms to one large one. Equal terms all round the same
-#: way, which was measured to cost up to 2·n·‖A‖ roundoffs. That can pass the promise above this
-#: size, at a norm above CROWDED_NORM · n / (n − CROWDED_ABOVE). There X's diagonal is halved again.
+#: Equal terms of a sum all round the same way, which was measured to cost up to 2·n·‖A‖ roundoffs.
+#: That can pass the promise above this size, at a norm over CROWDED_NORM · n / (n − CROWDED_ABOVE).
+#: There X's diagonal is halved once more, which is enough for all but *crowded* matrices.
 CROWDED_ABOVE, CROWDED_NORM = 7, 12.0
 
-#: That is enough for sums of up to CROWD terms. Longer ones are formed with extra digits, if one
-#: entry has DOMINANCE of the norm, in the squarings that start from a norm within CROWDED_STEPS.
-#: Before those the large term is too small to matter, and after them few squarings magnify it.
-CROWD, DOMINANCE, CROWDED_STEPS = 10, 1 / 3, (0.2, 6.4)
+#: A *tie* is a term that rounds like one of the ROWS_COMPARED before it. A matrix is crowded if a
+#: sum in A² has over EVEN_CROWD ties, or over CROWD while one entry has DOMINANCE of the norm.
+ROWS_COMPARED, EVEN_CROWD, CROWD, DOMINANCE = 8, 64, 10, 1 / 3
+
+#: Its squares are formed with extra digits, where they start from a norm within CROWDED_STEPS.
+#: Before those the products are too small to matter, and after them few squarings magnify them.
+CROWDED_STEPS = (0.2, 6.4)
+
+#: Each doubling of n from here widens that range, and halves a crowded diagonal again. It ends at
+#: the longest run of terms that BLAS adds up in one go.
+CROWD_DOUBLES_FROM, LONGEST_RUN = 24, 384
 
 #: A generator's sums are restored after each squaring if its norm is above 2 + n/2, or above
 #: this. Until then they drift by less than the rounding of n terms, and cannot reach 1 + u.
@@ -62,10 +69,14 @@ GENERATOR_ROUNDOFFS = 8.0
 MAX_PLAIN_SQUARINGS = 60
 
 #: Before equilibrium they change a slow rate, each time by up to DRIFT roundoffs, and by more for
-#: each *tie*: a term that is equal to others within TIE, and so rounds as they do. The squarings
+#: each tie: a term that is equal to others within TIE, and so rounds as they do. The squarings
 #: during the decay itself count as DECAYING_SQUARINGS more. These cover the worst that was measured
 #: on clusters of 2 to 200 states.
 DRIFT, DRIFT_PER_TIE, TIE, DECAYING_SQUARINGS = 0.75, 0.125, 2.0**-12, 4
+
+#: A way out that takes many equal steps has the same error in each of them. Its rate then changes
+#: by up to this many roundoffs for each step, as measured on random walks of 3 to 64 states.
+DRIFT_PER_STEP = 4.0
 
 #: The length of a table of limits, which is enough for n up to a million.
 MAX_LEVELS = 32
@@ -86,9 +97,11 @@ class EntryRules(NamedTuple):
     largest_diagonal: float
     conserve_above: float
     crowded_above: float = math.inf  #: the 1-norm past which crowded sums get care
-    crowd: int = CROWD
-    dominance: float = DOMINANCE
+    crowded_halvings: int = 0  #: the further halvings of a crowded diagonal
     crowded_steps: tuple[float, float] = CROWDED_STEPS
+    crowd: int = CROWD
+    even_crowd: int = EVEN_CROWD
+    dominance: float = DOMINANCE
     budget: float = BUDGET
     all_paths_up_to: int = ALL_PATHS_UP_TO
     weak_link: float = WEAK_LINK
@@ -98,6 +111,7 @@ class EntryRules(NamedTuple):
     promise: float = PROMISE
     drift: float = DRIFT
     drift_per_tie: float = DRIFT_PER_TIE
+    drift_per_step: float = DRIFT_PER_STEP
     tie: float = TIE
     decaying_squarings: int = DECAYING_SQUARINGS
 
@@ -119,14 +133,24 @@ def entry_rules(method: Method | None, dtype: DType, n: int) -> EntryRules | Non
     steps, conserve_above = max(n - 1, 0), min(2 + n / 2, ALWAYS_CONSERVE_ABOVE)
     short_steps = steps if n <= ALL_PATHS_UP_TO else SHORT_PATH
     crowded_above = CROWDED_NORM * n / (n - CROWDED_ABOVE) if n > CROWDED_ABOVE else math.inf
+    doublings = math.ceil(math.log2(max(min(n, LONGEST_RUN) / CROWD_DOUBLES_FROM, 1)))
     if method is None:  # the derivative is a corner of exp([[A, E], [0, A]])
         n, steps, short_steps = 2 * n, 2 * steps + 1, 2 * short_steps + 1
     least_budget = BUDGET * 2 * n
     limits = {d: _path_limits(rungs, dtype, least_budget, d) for d in {steps, short_steps}}
     largest = rungs[-1].theta * 2**MAX_SAVED_SQUARINGS
     diagonal = DIAGONAL_SHARE * ladder("sastre", dtype)[-1].theta
-    tables = limits[steps], limits[short_steps]
-    return EntryRules(*tables, least_budget, largest, diagonal, conserve_above, crowded_above)
+    return EntryRules(
+        limits=limits[steps],
+        short_limits=limits[short_steps],
+        least_budget=least_budget,
+        largest_scaled_norm=largest,
+        largest_diagonal=diagonal,
+        conserve_above=conserve_above,
+        crowded_above=crowded_above,
+        crowded_halvings=doublings,
+        crowded_steps=(CROWDED_STEPS[0] / 2**doublings, CROWDED_STEPS[1] * 2**doublings),
+    )
 
 
 def _path_limits(

@@ -6,7 +6,7 @@ import numpy as np
 
 from pyadept.core.dtypes import Array
 from pyadept.core.ladders import CANCELLATION
-from pyadept.core.small_entries import CROWD, CROWDED_STEPS, DOMINANCE
+from pyadept.core.small_entries import ROWS_COMPARED, EntryRules
 from pyadept.reference.dual import Dual, Matrices, value_of
 from pyadept.reference.scaling import larger_part, one_norm, sum_of_parts, times_power_of_two
 
@@ -31,13 +31,26 @@ def has_cancelled(g: Array, square: Array) -> bool:
     return all(CANCELLATION * (new + old) < old * old < np.inf for old, new in (largest, unit_free))
 
 
-def is_crowded(x: Array, g: Array) -> bool:
-    """Say whether squaring G, which stands for exp(X), adds many small terms to a large one."""
-    sizes, norm = larger_part(g), one_norm(x)
-    can_round = sizes > sizes.max() * np.sqrt(np.finfo(g.dtype).epsneg) / 4
-    is_dominated = larger_part(x).max() > DOMINANCE * norm
-    is_magnified = CROWDED_STEPS[0] <= norm < CROWDED_STEPS[1]
-    return bool(is_dominated and is_magnified and can_round.sum(axis=0).max() > CROWD)
+def has_crowded_sums(a: Array, rules: EntryRules) -> bool:
+    """Say whether the squarings will add up many terms that all round the same way.
+
+    An error on the diagonal is magnified most, so look at the terms A[i, j]·A[j, i] of (A²)[j, j].
+    Two are a *tie* if they differ by a few roundoffs of the largest square at most. Terms that are
+    too small to change a rounding, even after the squarings have let them grow, do not count.
+
+    >>> from pyadept.core.small_entries import entry_rules
+    >>> rules, links = entry_rules("sastre", np.dtype(float), 16), np.full((16, 16), 0.001)
+    >>> [has_crowded_sums(x - np.eye(16), rules) for x in (links, links.cumsum(axis=0))]
+    [True, False]
+    """
+    sizes, roundoff = sum_of_parts(a) / larger_part(a).max(), np.finfo(a.dtype).epsneg
+    terms, gaps = sizes * sizes.T, np.full_like(sizes, np.inf)
+    for back in range(1, ROWS_COMPARED + 1):
+        gaps[back:] = np.minimum(gaps[back:], abs(terms[back:] - terms[:-back]))
+    can_round = terms > roundoff / (4 * rules.crowded_steps[1]) ** 2
+    ties = (can_round & (gaps < 4 * roundoff)).sum(axis=0).max()
+    is_dominated = larger_part(a).max() > rules.dominance * one_norm(a)
+    return bool(ties > (rules.crowd if is_dominated else rules.even_crowd))
 
 
 def accurate_product(x: Matrices, y: Matrices) -> Matrices:

@@ -13,10 +13,14 @@ cdef inline bint find_generators(
             return False
         measure_lines(space, block)
     chosen = chosen & (stats.sign * stats.t_re > <real>0) & (stats.t_im == <real>0)
-    chosen = chosen & ~stats.is_balanced
     stats.conserves_rows = chosen & stats.closed_lines.rows
     stats.conserves_columns = chosen & stats.closed_lines.columns
-    return any_lane(stats.conserves_rows | stats.conserves_columns)
+    return any_lane(is_generator(stats))
+
+
+cdef inline Mask[real] is_generator(Stats[real]* stats) noexcept nogil:
+    """Say which matrices are generators, or hold a closed class that is one."""
+    return stats.conserves_rows | stats.conserves_columns
 
 
 cdef inline Mask[real] may_have_closed_lines(
@@ -47,43 +51,8 @@ cdef void measure_lines(Workspace[real]* space, Py_ssize_t block) noexcept nogil
     read_block(space, MATRIX, block, 0, a)  # Â may have lost a slow line to underflow
     stats.sign, stats.has_line_sums = common_sign(layout, a, spare), True
     if any_lane(stats.sign != <real>0):
+        stats.equal_steps = count_equal_steps(&space.settings.entries, layout, a)
         stats.closed_lines = find_closed_lines(
             layout, a, <real>space.settings.entries.generator_roundoffs,
             row_of(space, layout, block, CLOSED_LINES), block_in(space, layout, LEFT, block), spare,
         )
-
-
-cdef inline Mask[real] is_tie(const EntryRules* rules, Pack[real] x, Pack[real] y) noexcept nogil:
-    return magnitude(x - y) < y * <real>rules.tie
-
-
-cdef Mask[real] has_drifted(
-    Workspace[real]* space, Py_ssize_t block, const real* p, Pack[real] squarings
-) noexcept nogil:
-    """Find the generators whose result P may have piled up too much rounding.
-
-    pyadept/reference/generators.py explains the estimate.
-    """
-    cdef Layout layout = space.layout
-    cdef Stats[real]* stats = space.stats + block
-    cdef const EntryRules* rules = &space.settings.entries
-    cdef const real* closed = row_of(space, layout, block, CLOSED_LINES)
-    cdef Pack[real] own, term, last, ties, total, zero = splat(<real>0)
-    cdef Pack[real] one = splat(<real>1), most_ties = zero, least_change = one
-    cdef Mask[real] counts
-    cdef Py_ssize_t i, j
-    for i in range(layout.n_rows):
-        own, last, ties, total = get_entry(layout, p, i, i), zero, zero, zero
-        counts = is_closed(layout, closed, i) & (own > zero)
-        for j in range(layout.n_rows):
-            term = get_entry(layout, p, i, j) / own * (get_entry(layout, p, j, i) / own)
-            ties = ties + zero_or_one(is_tie(rules, term, one) | is_tie(rules, term, last))
-            last, total = term, total + term
-        most_ties = where(counts, maximum(most_ties, ties), most_ties)
-        least_change = where(counts, minimum(total * own, least_change), least_change)
-
-    cdef Pack[real] decay = maximum(-exponent_of(least_change) * <real>log(2), one)
-    cdef Pack[real] repeats = squarings - exponent_of(decay) + <real>rules.decaying_squarings
-    cdef Pack[real] drift = (most_ties * <real>rules.drift_per_tie + <real>rules.drift) * repeats
-    cdef Mask[real] is_over = drift * decay > (decay + <real>layout.n_rows) * <real>rules.promise
-    return (is_over & ~stats.is_triangular) | (squarings > <real>rules.max_plain_squarings)
