@@ -5,8 +5,6 @@ different tensors repeatably, pass one :class:`numpy.random.Generator` to all th
 There is no global state: without a seed, every call is different.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -17,7 +15,7 @@ from pyadept.tensor import Tensor
 
 __all__ = ["integers", "normal", "uniform"]
 
-Seed: TypeAlias = "int | np.random.Generator | None"  # quoted: numpy.random loads on first use
+type Seed = int | np.random.Generator | None
 
 
 def normal(

@@ -9,8 +9,6 @@ from torch.testing import assert_close
 
 from pyadept import linalg
 
-# PyTorch's own forward mode warns about the way in which it loads its formulas.
-pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit.script.* is deprecated")
 dtypes = pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
 
 

@@ -13,8 +13,6 @@ from pyadept.backends.cpu import logarithm
 from tests.logarithms import exact, orthogonal, rigid_motion, rotation
 from tests.oracles import error_in_roundoffs, random_stack
 
-pytestmark = pytest.mark.filterwarnings("ignore:.torch.jit.script")  # in forward mode
-
 
 def change(function, a, e):
     return jvp(function, (torch.from_numpy(a),), (torch.from_numpy(e),))[1].numpy()

@@ -10,8 +10,6 @@ from numpy.testing import assert_allclose
 
 from pyadept import linalg
 
-pytestmark = pytest.mark.filterwarnings("ignore:.torch.jit.script")  # in forward mode
-
 #: The middle one is singular, in full and in either triangle.
 STACK = np.array([[[2.0, 1], [1, 3]], [[0, 0], [0, -1]], [[4, -1], [-1, 1]]])
 PIVOTS = np.array([[0, 1]] * 3, np.int32)

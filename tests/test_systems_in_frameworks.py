@@ -15,9 +15,6 @@ from pyadept.linalg import cumulative_matmul, discretize
 from tests.sampled_systems import SYSTEMS, exact_input, exact_noise
 from tests.test_lengths import noting_plans
 
-# PyTorch's own forward mode warns about the way in which it loads its formulas.
-pytestmark = pytest.mark.filterwarnings("ignore:.torch.jit.script")  # in forward mode
-
 
 def sampled(names, a, dt, *others):
     step = discretize(a, dt, **dict(zip(names, others, strict=True)))

@@ -1,12 +1,12 @@
 """Which element types pyadept takes, and which type each operation computes in."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-DType: TypeAlias = np.dtype[Any]
-Array: TypeAlias = NDArray[Any]
+type DType = np.dtype[Any]
+type Array = NDArray[Any]
 
 KERNEL_DTYPES = tuple(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
 

@@ -1,6 +1,6 @@
 """Which schemes the exponential chooses from, and the constants of that choice."""
 
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from pyadept.core.dtypes import DType
 from pyadept.core.schemes import T1, T2, T4, T8, T12, T18, T21
 from pyadept.core.taylor import Scheme
 
-Method: TypeAlias = Literal["sastre", "bbc"]
-METHODS: tuple[Method, ...] = get_args(Method)
+type Method = Literal["sastre", "bbc"]
+METHODS: tuple[Method, ...] = get_args(Method.__value__)
 
 #: Small powers may save this many squarings. More would let X grow until its products cancel.
 MAX_SAVED_SQUARINGS = 2

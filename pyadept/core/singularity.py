@@ -1,17 +1,17 @@
 """What to do with a singular matrix, and the thresholds that reference/singularity.py explains."""
 
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
-OnSingular: TypeAlias = Literal["raise", "nan", "ignore"]
+type OnSingular = Literal["raise", "nan", "ignore"]
 
 #: The choices where there is nothing to compute all the same: no Cholesky factor, or no logarithm.
-OnNoValue: TypeAlias = Literal["raise", "nan"]
+type OnNoValue = Literal["raise", "nan"]
 
 
-def singular_option(on_singular: OnSingular, choices: object = OnSingular) -> dict[str, object]:
+def singular_option(on_singular: OnSingular, choices: Any = OnSingular) -> dict[str, object]:
     """Check the argument, and return it as an Operation's option."""
-    if on_singular not in get_args(choices):
-        *others, last = map(repr, get_args(choices))
+    if on_singular not in get_args(choices.__value__):
+        *others, last = map(repr, get_args(choices.__value__))
         raise ValueError(f"on_singular must be {', '.join(others)} or {last}, not {on_singular!r}.")
     return {"on_singular": on_singular}
 

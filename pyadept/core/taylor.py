@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 #: A linear combination of named matrices: {"I": 1.0, "X2": 0.5} is I + X²/2.
-Combination: TypeAlias = Mapping[str, float]
+type Combination = Mapping[str, float]
 
 
 class Step(NamedTuple):

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
@@ -12,7 +12,7 @@ from pyadept.core.errors import ShapeError
 from pyadept.core.shape import Shape
 
 #: NumPy's orders of elements: by rows, by columns, whichever is contiguous, and as in memory.
-Order: TypeAlias = Literal["C", "F", "A", "K"]
+type Order = Literal["C", "F", "A", "K"]
 
 
 def one_entry_per_axis(key: object, rank: int) -> list[int | slice | None]:

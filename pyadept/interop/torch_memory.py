@@ -23,7 +23,7 @@ TORCH_TYPES = {
 }
 NUMPY_TYPES = {dtype: np.dtype(numpy_type.name) for numpy_type, dtype in TORCH_TYPES.items()}
 
-_CPU, _GPU = torch.device("cpu"), torch.device("cuda", 0)
+CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
 
 #: Returns operands as ndarrays, or None unless each tensor is a plain and dense one in memory.
 arrays_in = partial(views_of, (Tensor, torch.nn.Parameter), NUMPY_TYPES, host_array)
@@ -45,10 +45,10 @@ def check_devices(operation: Operation, tensors: Sequence[Tensor]) -> None:
     if len(devices) > 1:
         names = " and ".join(sorted(map(str, devices)))
         raise ValueError(f"The tensors are on different devices, {names}. Move them to one.")
-    for device in devices - {_CPU}:
-        if device != _GPU:
+    for device in devices - {CPU}:
+        if device != GPU:
             raise TypeError(
-                f"pyadept takes PyTorch tensors on the CPU or on {_GPU}, but this one is on "
+                f"pyadept takes PyTorch tensors on the CPU or on {GPU}, but this one is on "
                 f"{device}. Move it with x.cpu(), or choose the GPU with CUDA_VISIBLE_DEVICES."
             )
         if operation.on_cuda is None:

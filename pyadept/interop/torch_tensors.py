@@ -26,6 +26,7 @@ from pyadept.interop.frameworks import (
 )
 from pyadept.interop.names import operation_named
 from pyadept.interop.torch_memory import (
+    CPU,
     NUMPY_TYPES,
     TORCH_TYPES,
     arrays_in,
@@ -145,7 +146,7 @@ def _remember(ctx: Any, operation: Operation, inputs: Sequence[Tensor], output: 
     ctx.save_for_backward(*saved)
     if forward_ad._current_level >= 0 or _active_transforms():
         ctx.save_for_forward(*saved)
-        ctx.shapes = [x.shape for x in inputs]
+        ctx.shapes, ctx.device = [x.shape for x in inputs], results[0].device
     return output
 
 
@@ -155,9 +156,9 @@ def _rule(operation: Operation, saved: Sequence[Tensor], result_types: Sequence[
     return operation.derivative(_PYTORCH, operation, saved, result_types)
 
 
-def _constants_beside(x: Tensor) -> Any:
-    """Return a context in which a rule's new tensors are made on the device of this one."""
-    return nullcontext() if x.is_cpu else x.device
+def _constants_on(device: torch.device) -> Any:
+    """Return a context in which a rule's new tensors are made on this device."""
+    return nullcontext() if device == CPU else device
 
 
 class Node(torch.autograd.Function):  # type: ignore[misc]
@@ -173,7 +174,7 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
             return None, *item_by_item(lambda *g: Node.backward(ctx, *g)[1:], cotangents)
         operation, input_types, result_types = ctx.call
         rule = _rule(operation, ctx.saved_tensors, result_types)
-        with _constants_beside(cotangents[0]):
+        with _constants_on(cotangents[0].device):
             gradients = [*rule.gradients(ctx.needs_input_grad[1:], *cotangents)]
         # PyTorch sums over broadcast axes and casts by itself, but not from complex to real.
         for k, g in enumerate(gradients):
@@ -187,7 +188,7 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
         if not any(dtype.is_floating_point or dtype.is_complex for dtype in result_types):
             return (None,) * len(result_types)
         # PyTorch turns forward mode off in here, which would make jvp of jvp silently zero.
-        with _set_forward_mode(True), _constants_beside(ctx.saved_tensors[0]):
+        with _set_forward_mode(True), _constants_on(ctx.device):
             primals = [forward_ad.unpack_dual(x, level=0).primal for x in ctx.saved_tensors]
             changes = [
                 torch.zeros(shape, dtype=dtype) if dx is None else dx  # integers have none

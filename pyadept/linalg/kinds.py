@@ -1,7 +1,7 @@
 """Tells type checkers what `call` does: the kind of array that goes in comes out."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -37,4 +37,4 @@ else:
     Kind = TypeVar("Kind")
 
 #: An array of the call's kind, or something that mixes with every kind.
-Like: TypeAlias = Kind | Array | np.generic | complex | Sequence[Any]
+type Like[K] = K | Array | np.generic | complex | Sequence[Any]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from textwrap import fill
-from typing import Any, TypeAlias
+from typing import Any
 
 from pyadept.core.costs import Cost
 from pyadept.core.operation import Plan
@@ -12,7 +12,7 @@ from pyadept.drawing.markup import Markup, tag
 from pyadept.symbolic import Guard, SymScalar
 
 #: A label, and a sentence or a few short lines.
-Fact: TypeAlias = tuple[str, str]
+type Fact = tuple[str, str]
 
 KERNEL_DESCRIPTIONS = {
     "lanes": "one matrix in each SIMD lane",
