@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-from pathlib import Path
 
 import pyadept as ad
 from benchmarks.peers import installed_peers
@@ -37,5 +36,5 @@ for number, suite in enumerate(suites, 1):
     n_before = len(TABLES)
     importlib.import_module(f"benchmarks.{suite}").main()
     if arguments.save and len(TABLES) > n_before:
-        save_rows(Path(__file__).parent.parent / "docs" / "data", suite, TABLES[n_before:])
+        save_rows(suite, TABLES[n_before:])
 print_summary()

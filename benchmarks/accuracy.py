@@ -12,7 +12,7 @@ from itertools import product
 import numpy as np
 
 from benchmarks.peers import PYADEPT, Peer, installed_peers
-from benchmarks.sweep import RESULTS
+from benchmarks.race import FIGURES
 from tests import entrywise
 from tests.oracles import HARD_CASES, HardCase, error_in_roundoffs
 
@@ -42,7 +42,7 @@ def hard_cases(libraries: list[Peer]) -> None:
         f"  our error over the best peer's: median {np.median(ratios):.2f}, worst {max(ratios):.0f}"
     )
 
-    with (RESULTS / "accuracy.csv").open("w", newline="") as file:
+    with (FIGURES / "accuracy.csv").open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["case", "kind", "tolerance", *errors])
         for case, *row in zip(HARD_CASES, *errors.values(), strict=True):
@@ -90,7 +90,7 @@ def small_entries(libraries: list[Peer]) -> None:
         "Generators, times 50 to 1e19": long_times,
         "Derivatives": derivatives,
     }
-    with (RESULTS / "entries.csv").open("w", newline="") as file:
+    with (FIGURES / "entries.csv").open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["group", "cases", "our worst share", *(x.name for x in libraries)])
         for title, trials in groups.items():

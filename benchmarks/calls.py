@@ -113,11 +113,6 @@ def tiny_calls() -> None:
                 for matmul in (ad.matmul, torch.matmul)
             )
             table.add(describe(*pair), race_calls(ours, {"PyTorch": theirs}))
-    table = Table("expm, one matrix, n = 2–8, against SciPy", 3)
-    for n in range(2, 9):
-        a = norm_four(n, "float64")
-        ours, theirs = partial(ad.expm, a), partial(scipy.linalg.expm, a)
-        table.add(describe(a), race_calls(ours, {"SciPy": theirs}))
 
 
 def main() -> None:

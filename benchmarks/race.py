@@ -16,6 +16,9 @@ from benchmarks.timing import best_seconds, format_seconds
 
 N_TURNS = 3
 
+#: Where the documentation reads its measurements from.
+FIGURES = Path(__file__).parent.parent / "docs" / "data"
+
 
 class Result(NamedTuple):
     """Our time beside the fastest peer's."""
@@ -113,9 +116,9 @@ def print_summary() -> None:
         print(f"| {table.title} | {target} | {cells} | {table.misses} of {len(ratios)} |")
 
 
-def save_rows(path: Path, suite: str, tables: Sequence[Table]) -> None:
+def save_rows(suite: str, tables: Sequence[Table]) -> None:
     """Write one suite's rows as a CSV file, from which the performance page is drawn."""
-    with (path / f"speed-{suite}.csv").open("w", newline="", encoding="utf-8") as file:
+    with (FIGURES / f"speed-{suite}.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["work", "case", "ratio"])
         for table in tables:
