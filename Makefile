@@ -54,7 +54,8 @@ SANITIZED = ASAN_OPTIONS=detect_leaks=0 \
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)"
 sanitize: $(VENV)/pyadept $(VENV)/group-test
 	$(call CHECKED_COPY,1)
-	sets=$$(cd build/sanitize && $(SANITIZED) $(call INSTRUCTION_SETS,:)) && for isa in $$sets; do \
+	sets=$${PYADEPT_BUILD_ISA:-$$(cd build/sanitize && $(SANITIZED) $(call INSTRUCTION_SETS,:))} \
+		&& for isa in $$sets; do \
 		(cd build/sanitize && PYADEPT_ISA=$$isa $(SANITIZED) \
 		$(BIN)/python -m pytest -q --capture=sys --hypothesis-profile=$(PROFILE) tests/kernels) || exit 1; \
 	done
