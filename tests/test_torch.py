@@ -136,12 +136,43 @@ def test_a_constant_matrix_and_mixed_precisions(rng):
     assert_allclose(t.grad.item(), (a @ exact_expm(t.item() * a)).sum(), rtol=1e-4)
 
 
-@pytest.mark.parametrize(("t", "rate"), [(1e8, 2 / 9), (1e36, 2 / 9), (1e300, np.nan)])
-def test_a_generator_s_gradient_at_equilibrium_is_right_or_nan(t, rate):
+@pytest.mark.parametrize(("t", "weight"), [(1e8, 1), (1e36, 1), (1e60, 1e-30), (1e300, 1)])
+def test_a_generator_s_gradient_at_equilibrium(t, weight):
     """P[0, 1] grows with a[0, 0] at the rate t·π₀·π₁, which can leave the range of floats."""
     a = torch.tensor([[-0.1, 0.1], [0.2, -0.2]], dtype=torch.float32, requires_grad=True)
+    (weight * ad.expm(a, t)[0, 1]).backward()
+    assert_close(a.grad[0, 0], torch.tensor(weight * t * 2 / 9, dtype=float).float())
+
+
+@pytest.mark.parametrize(("dtype", "t"), [(torch.float32, 1e300), (torch.float64, 1e308)])
+def test_the_gradients_of_a_branching_ratio_at_the_end_of_time(dtype, t):
+    """State 0 decays to 1 at the rate p and to 2 at the rate q, so P[0, 1] = p / (p + q)."""
+    a = torch.tensor([[-40, 10, 30], [0, 0, 0], [0, 0, 0]], dtype=dtype, requires_grad=True)
+    t = torch.tensor(t, dtype=float, requires_grad=True)
     ad.expm(a, t)[0, 1].backward()
-    assert_allclose(a.grad[0, 0].item() / t, rate, rtol=1e-5)
+    assert_allclose(a.grad[0, :2], [10 / 40**2, 1 / 40], rtol=1e-6)
+    assert t.grad == 0
+
+
+@pytest.mark.parametrize("n", [2, 20])
+@pytest.mark.parametrize("unit", [1, 1j])
+@pytest.mark.parametrize(("exponent", "weight"), [(130, 2.0**-40), (-110, 2.0**40), (20, 1)])
+def test_the_unit_of_time_does_not_matter(rng, n, unit, exponent, weight):
+    """Rates of 2⁻¹³⁰ and a time of 2¹³⁰ make an ordinary float32 exponential."""
+    a, g, e = (tensor(rng, (9, n, n), "f4") for _ in range(3))
+    a = (a * 2**10).round() / 2**10  # few enough bits to be exact where it is subnormal
+
+    def derivatives(dtype, scale):
+        rates = (a.double() / scale).to(dtype).requires_grad_()
+        t = torch.tensor(scale * unit, dtype=torch.complex128 if unit == 1j else float)
+        loss = weight * (ad.expm(rates, t.requires_grad_()) * g).sum().real
+        for_a, for_t = torch.autograd.grad(loss, (rates, t))
+        change = torch.func.jvp(lambda x: ad.expm(x, t), (rates,), (weight * e.to(dtype),))[1]
+        return for_a.double() / scale, change.to(torch.complex128) / scale, for_t * scale
+
+    expected, found = derivatives(torch.float64, 1), derivatives(torch.float32, 2.0**exponent)
+    for right, result in zip(expected, found, strict=True):
+        assert (result - right).abs().max() <= 1e-4 * right.abs().max()
 
 
 @pytest.mark.parametrize("size", [1e-200, 1e200])

@@ -13,6 +13,7 @@ from pyadept.core.operation import Operation, Plan, Stack
 from pyadept.core.properties import TensorProperties
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import derivative_shape, expm_shape
+from pyadept.definitions.product import MATMUL
 
 
 def plan_expm(a: TensorProperties, t: TensorProperties | None = None) -> Plan:
@@ -48,6 +49,14 @@ def plan_expm_adjoint(a: TensorProperties, g: TensorProperties) -> Plan:
     return plan._replace(results=plan.results[1:])
 
 
+def plan_frechet_at_times(a: TensorProperties, t: TensorProperties, e: TensorProperties) -> Plan:
+    """Plan exp(t·a) and L(t·a, t·e), which both have the broadcast shape of all three."""
+    plan = plan_expm(a, t)
+    (at_times,) = plan.results
+    result = Stack.of_matrices(at_times.dtype, derivative_shape(at_times.shape, e.shape))
+    return Plan((*plan.inputs, Stack.of_matrices(result.dtype, e.shape)), (result, result))
+
+
 def plan_expm_report(a: TensorProperties, t: TensorProperties | None = None) -> Plan:
     """Plan exp(t·a) with a second result, whose last axis holds REPORT_FIELDS."""
     plan = plan_expm(a, t)
@@ -58,25 +67,57 @@ def plan_expm_report(a: TensorProperties, t: TensorProperties | None = None) -> 
 
 
 class ExpmRule(Rule):
-    """Differentiates exp(t·a): it changes by L(t·a, d(t·a)), where L is the Fréchet derivative."""
+    """Differentiates exp(t·a), which changes by L(t·a, t·da) + dt·a·exp(t·a).
+
+    L is the Fréchet derivative. Its kernel takes `t` apart from `a`, since t·a may overflow.
+    """
 
     def push_forward(self, *tangents: Value) -> Value:
-        (a, *times), (da, *dtimes) = self.cast(*self.saved), self.cast(*tangents)
-        if not times:
+        a, da = self.cast(self.saved[0], tangents[0])
+        if len(self.saved) == 1:
             return self.run(EXPM_FRECHET, a, da)
-        t, dt = times[0][..., None, None], dtimes[0][..., None, None]
-        return self.run(EXPM_FRECHET, t * a, t * da + dt * a)
+        exponential, by_a = self.framework.call(FRECHET_AT_TIMES, (a, self.saved[1], da))
+        (by_t,) = self.cast(tangents[1][..., None, None] * self.run(MATMUL, a, exponential))
+        return by_a + by_t
 
     def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
-        xp, (a, *times) = self.xp, self.cast(*self.saved)
-        if not times:
-            return [self.run(EXPM_ADJOINT, a, *cotangents)]
-        t = times[0][..., None, None]
-        g = self.run(EXPM_ADJOINT, t * a, *cotangents)
-        return (
-            xp.conj(t) * g if needed[0] else None,
-            xp.sum(xp.conj(a) * g, axis=(-2, -1)) if needed[1] else None,
-        )
+        xp, (a,), (g,) = self.xp, self.cast(self.saved[0]), cotangents
+        if len(self.saved) == 1:
+            return [self.run(EXPM_ADJOINT, a, g)]
+        t, for_a, for_t = xp.conj(self.saved[1]), None, None
+        if needed[0]:
+            adjoint, for_a = self.framework.call(FRECHET_AT_TIMES, (self.adjoint(a), t, g))
+        else:
+            adjoint = self.run(self.operation, self.adjoint(a), t)
+        if needed[1]:  # ⟨a·exp(t·a), g⟩ = ⟨a, g·exp(t·a)ᴴ⟩, in the range of t's own type
+            rates = xp.astype(xp.conj(a), xp.result_type(a.dtype, t.dtype))
+            for_t = xp.sum(rates * self.run(MATMUL, g, adjoint), axis=(-2, -1))
+        return for_a, for_t
+
+
+class FrechetAtTimesRule(Rule):
+    """Differentiates exp(t·a) and L(t·a, t·e) as the upper blocks of exp(t·[[a, e], [0, a]])."""
+
+    def of_blocks(self) -> tuple[ExpmRule, Value]:
+        """Return the rule for that exponential with `e` scaled to size 1, and the size."""
+        a, t, e = self.saved
+        a, e = self.cast(a, e)
+        size = self.size_of(e)
+        saved = self.blocks(a, e / size, a), t
+        return ExpmRule(self.framework, EXPM["sastre"], saved, self.result_types), size
+
+    def push_forward(self, *tangents: Value) -> Value:
+        (rule, size), (da, de) = self.of_blocks(), self.cast(*tangents[::2])
+        change, n = rule.push_forward(self.blocks(da, de / size, da), tangents[1]), da.shape[-1]
+        return change[..., :n, :n], corner_of(change) * size
+
+    def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
+        (rule, size), (g_exponential, g) = self.of_blocks(), cotangents
+        upper = self.blocks(g_exponential, g * size, self.xp.zeros_like(g))
+        blocks: Value
+        blocks, for_t = rule.pull_back((True, needed[1]), upper)
+        n = g.shape[-1]
+        return blocks[..., :n, :n] + blocks[..., n:, n:], for_t, corner_of(blocks) / size
 
 
 class FrechetRule(Rule):
@@ -133,7 +174,7 @@ EXPM = {
         exponential.prepare_expm,
         options={"method": method},
         derivative=ExpmRule,
-        on_cuda="pyadept.backends.cuda.executor:expm",
+        on_cuda="pyadept.backends.cuda.exponential:expm",
     )
     for method in METHODS
 }
@@ -143,6 +184,13 @@ EXPM_FRECHET = Operation(
     exponential.prepare_expm_frechet,
     derivative=FrechetRule,
     on_cuda="pyadept.backends.cuda.derivative:expm_frechet",
+)
+FRECHET_AT_TIMES = Operation(
+    "expm_frechet_at_times",
+    plan_frechet_at_times,
+    exponential.prepare_frechet_at_times,
+    derivative=FrechetAtTimesRule,
+    on_cuda="pyadept.backends.cuda.derivative:frechet_at_times",
 )
 EXPM_ADJOINT = Operation(
     "expm_adjoint",

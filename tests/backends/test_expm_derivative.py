@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import pyadept as ad
+from pyadept.definitions.exponential import FRECHET_AT_TIMES
+from pyadept.dispatch.call import call
 from pyadept.linalg import expm_adjoint, expm_frechet
 from tests.backends import host, on
 from tests.entrywise import birth, share_of_derivative_bound
@@ -24,6 +26,18 @@ def test_every_entry_is_within_its_bound(device, rng, dtype, n):
     for k in range(len(a)):
         assert share_of_derivative_bound(forward[k], a[k], e[k]) <= 1
         assert share_of_derivative_bound(back[k], a[k].T.conj(), e[k]) <= 1
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [2, 3])
+def test_every_entry_is_within_its_bound_at_given_times(device, rng, dtype, n):
+    t = 2.0 ** np.array([-30, -3, 1, 5]) * (1j if "complex" in np.dtype(dtype).name else -1)
+    a, e = random_stack(rng, (n, n), dtype, 1), random_stack(rng, (4, n, n), dtype)
+    operands = tuple(ad.asarray(x, device=device) for x in (a, t, e))
+    exponential, result = map(host, call(FRECHET_AT_TIMES, operands))
+    for k, time in enumerate(t.astype(dtype)):
+        assert error_in_roundoffs(exponential[k], exact_expm(time * a)) < 16 * (1 + abs(time))
+        assert share_of_derivative_bound(result[k], time * a, time * e[k]) <= 1
 
 
 def test_a_far_entry_after_a_short_time(device):

@@ -28,7 +28,7 @@ def triangular(rng, n):
 
 def plans_on_gpu(cuda, a, method):
     operand, result = (ad.asarray(a, device=cuda).impl.array for _ in range(2))
-    records = to_host(exponential.expm(operand, None, result, method)).view(exponential.RECORD)
+    records = to_host(exponential.expm(operand, result, method=method)).view(exponential.RECORD)
     return records[["degree", "squarings"]].tolist()
 
 

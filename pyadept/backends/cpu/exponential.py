@@ -86,6 +86,12 @@ def prepare_expm_frechet(operands: Sequence[Operand]) -> Routine:
     return _prepare(operands, roles, None, reuse=2)
 
 
+def prepare_frechet_at_times(operands: Sequence[Operand]) -> Routine:
+    """Prepare exp(t·a) and L(t·a, t·e)."""
+    roles = [Role.MATRIX, Role.TIME, Role.DIRECTION, Role.EXPONENTIAL, Role.DERIVATIVE]
+    return _prepare(operands, roles, None, reuse=None)
+
+
 def prepare_expm_adjoint(operands: Sequence[Operand]) -> Routine:
     """Prepare L(aᴴ, g). Swapping two strides transposes, and the kernel conjugates."""
     a, *rest = operands
@@ -98,7 +104,7 @@ def _prepare(
     roles: list[Role],
     method: Method | None,
     *,
-    reuse: int = 0,
+    reuse: int | None = 0,
     conjugates: bool = False,
     stop_after: int | None = None,
 ) -> Routine:

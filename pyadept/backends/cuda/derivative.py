@@ -11,8 +11,16 @@ def expm_frechet(
     a: DeviceArray, e: DeviceArray, exponential: DeviceArray, derivative: DeviceArray
 ) -> None:
     """Write exp(a) and L(a, e)."""
-    expm(a, None, exponential, "sastre")
+    expm(a, exponential, method="sastre")
     _differentiate(a, e, derivative, conjugates=False)
+
+
+def frechet_at_times(
+    a: DeviceArray, t: DeviceArray, e: DeviceArray, exponential: DeviceArray, result: DeviceArray
+) -> None:
+    """Write exp(t·a) and L(t·a, t·e)."""
+    expm(a, t, exponential, method="sastre")
+    _differentiate(a, e, result, t, conjugates=False)
 
 
 def expm_adjoint(a: DeviceArray, g: DeviceArray, derivative: DeviceArray) -> None:
@@ -22,7 +30,9 @@ def expm_adjoint(a: DeviceArray, g: DeviceArray, derivative: DeviceArray) -> Non
     _differentiate(transposed, g, derivative, conjugates=True)
 
 
-def _differentiate(a: DeviceArray, e: DeviceArray, result: DeviceArray, conjugates: bool) -> None:
+def _differentiate(
+    a: DeviceArray, e: DeviceArray, result: DeviceArray, *times: DeviceArray, conjugates: bool
+) -> None:
     *batch, n, _ = result.shape
     blocks, exponential = (DeviceArray.empty((*batch, 2 * n, 2 * n), a.dtype) for _ in range(2))
     row_sizes = DeviceArray.empty((*batch, n), real_part(a.dtype))
@@ -34,5 +44,5 @@ def _differentiate(a: DeviceArray, e: DeviceArray, result: DeviceArray, conjugat
     if result.shape.numel:
         run("measure_rows", row_sizes.shape.numel, blocks)
         run("form_blocks", result.shape.numel, blocks)
-        expm(blocks, None, exponential, "sastre")
+        expm(blocks, *times, exponential, method="sastre")
         run("take_corner", result.shape.numel, exponential)

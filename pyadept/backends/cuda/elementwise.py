@@ -43,6 +43,15 @@ def copy_of(array: DeviceArray, dtype: DType) -> DeviceArray:
     return result
 
 
+def as_type(array: DeviceArray, dtype: DType) -> DeviceArray:
+    """Cast an operand if it needs it, without expanding the axes along which it is broadcast."""
+    if array.dtype == dtype:
+        return array
+    distinct = tuple(slice(1 if stride == 0 else None) for stride in array.indexer.strides)
+    cast = copy_of(array.view(array.indexer[distinct]), dtype)
+    return cast.view(cast.indexer.broadcast_to(array.shape))
+
+
 def assign(target: DeviceArray, source: DeviceArray) -> None:
     """Do ``target[...] = source`` by NumPy's rules."""
     target.check_writable()

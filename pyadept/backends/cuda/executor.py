@@ -4,23 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pkgutil import resolve_name
 
-import numpy as np
-
-from pyadept.backends.cuda import exponential
 from pyadept.backends.cuda.array import DeviceArray
-from pyadept.backends.cuda.elementwise import assign, check_kernel_type, copy_of
+from pyadept.backends.cuda.elementwise import as_type, assign, check_kernel_type
 from pyadept.core.dtypes import DType
-from pyadept.core.ladders import Method
 from pyadept.core.operation import Operation, Plan
 from pyadept.core.properties import Device, TensorProperties
 from pyadept.core.shape import Shape
-
-
-def expm(*stacks: DeviceArray, method: Method) -> None:
-    """Take the inputs and then the result, as every Operation's `on_cuda` does."""
-    a, *times, result = stacks
-    t = _as_type(times[0], np.promote_types(result.dtype, float)) if times else None
-    exponential.expm(a, t, result, method)
 
 
 def compute_on_device(
@@ -43,7 +32,7 @@ def compute_on_device(
 
     if plan.checks_values or any(result.shape.numel for result in results):
         stacks = [
-            _as_type(x, stack.dtype).with_unit_axes(stack.stacked)
+            as_type(x, stack.dtype).with_unit_axes(stack.stacked)
             for x, stack in zip([*inputs, *results], plan.inputs + plan.results, strict=True)
         ]
         kernel(*stacks, **operation.options)
@@ -68,12 +57,3 @@ def _plan(
 
 def _properties(array: DeviceArray) -> TensorProperties:
     return TensorProperties(array.shape, Device.CUDA, array.dtype)
-
-
-def _as_type(array: DeviceArray, dtype: DType) -> DeviceArray:
-    """Cast an operand if it needs it, without expanding the axes along which it is broadcast."""
-    if array.dtype == dtype:
-        return array
-    distinct = tuple(slice(1 if stride == 0 else None) for stride in array.indexer.strides)
-    cast = copy_of(array.view(array.indexer[distinct]), dtype)
-    return cast.view(cast.indexer.broadcast_to(array.shape))

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from pyadept.backends.cuda.array import DeviceArray
-from pyadept.backends.cuda.elementwise import to_host
+from pyadept.backends.cuda.elementwise import as_type, to_host
 from pyadept.backends.cuda.launch import MAX_SHARED_BYTES, Grid, Walk, ceil_div, launch
 from pyadept.backends.cuda.product import matmul
 from pyadept.backends.cuda.source import MAX_THREADS, N_STEPS, STATE_BYTES, SURVEY_BYTES, Module
@@ -25,12 +25,11 @@ RECORD = np.dtype([("squarings", np.int16), ("degree", np.int8), ("flags", np.in
 _INT = np.dtype(np.int32)
 
 
-def expm(a: DeviceArray, t: DeviceArray | None, result: DeviceArray, method: Method) -> DeviceArray:
-    """Write exp(t·a) to a stack that overlaps neither, and return each matrix's RECORD as an int.
-
-    All three have one type, except that `t` is in double precision.
-    """
+def expm(*stacks: DeviceArray, method: Method) -> DeviceArray:
+    """Take a, perhaps t, and a stack for exp(t·a). Return each matrix's RECORD as an int."""
+    a, *times, result = stacks
     n, dtype = result.shape[-1], result.dtype
+    t = as_type(times[0], np.promote_types(dtype, float)) if times else None
     walk = Walk.over(a, t, result)
     records = DeviceArray.empty((walk.n_items,), _INT)
     words = [*walk.words, *_rules(method, dtype, n), METHODS.index(method), n, records.address]

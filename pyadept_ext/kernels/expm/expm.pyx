@@ -19,7 +19,7 @@ include "extended.pxi"
 
 
 cdef class ExpmKernel(Kernel):
-    """exp(t·A), and its derivative in given directions.
+    """exp(t·A), and its derivative L(t·A, t·E) in given directions E.
 
     `roles` gives the Role of each operand, and the keywords are the fields of Settings. `gemm` is
     SciPy's capsule for the BLAS product, or None to use our own.

@@ -135,21 +135,21 @@ cdef int finish_results(Workspace[real]* space, Py_ssize_t block, Ranges ranges)
     cdef real* result = block_in(space, space.layout, X, block)
     cdef real* derivative = result
     cdef Py_ssize_t direction
-    cdef Mask[real] is_lost
+    cdef Mask[real] is_lost, is_undefined = stats.is_not_finite | ~has_finite_time(stats)
     if any_lane(stats.is_balanced | (true_norm(stats) > <real>space.settings.growth_norm)):
         stats.is_extended = needs_extended_range(space, block)
 
     for direction in range(space.n_directions):
         derivative += space.layout.size
         is_lost = stats.is_extended | has_left_range(space, block, derivative)
-        restore(space, block, direction, is_lost & ~stats.is_not_finite, derivative, ranges)
-        if any_lane(stats.is_not_finite):
-            overwrite(space.layout, derivative, stats.is_not_finite, NAN)
+        restore(space, block, direction, is_lost & ~is_undefined, derivative, ranges)
+        if any_lane(is_undefined):
+            overwrite(space.layout, derivative, is_undefined, NAN)
         write_block(space, DERIVATIVE, block, direction, derivative)
 
     if has(space, EXPONENTIAL):
         restore(space, block, -1, stats.is_extended, result, ranges)
-        if any_lane(stats.is_triangular | stats.is_not_finite | ~has_finite_time(stats)):
+        if any_lane(stats.is_triangular | is_undefined):
             write_special_cases(space, space.layout, block, result)
     return 0
 
@@ -158,11 +158,22 @@ cdef inline int restore(
     Workspace[real]* space, Py_ssize_t block, Py_ssize_t direction, Mask[real] is_lost,
     real* result, Ranges ranges,
 ) except -1 nogil:
-    """Undo the balancing of a result, and compute it again where it has left the range."""
+    """Put a result in the caller's units, and compute it again where it has left the range."""
     rebalance(space, block, result, -1)
+    if direction >= 0 and has(space, TIME):
+        multiply_by_time(space, space.stats + block, result)
     if any_lane(is_lost):
         redo_in_extended_range(space, block, direction, is_lost, result, ranges)
     return 0
+
+
+cdef void multiply_by_time(Workspace[real]* space, Stats[real]* stats, real* x) noexcept nogil:
+    """Turn L(t·A, E) into L(t·A, t·E), for a t that may itself be out of range."""
+    cdef Pack[real] exponent = stats.t_exponent
+    cdef Py_ssize_t k
+    scale_in_time(space, space.layout, x, stats.t_re, stats.t_im, x)
+    for k in range(space.layout.size // width(x)):
+        store(x + k * width(x), times_power_of_two(load(x + k * width(x)), exponent))
 
 
 cdef void write_special_cases(

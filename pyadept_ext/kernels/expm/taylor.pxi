@@ -13,7 +13,7 @@ cdef inline void scale_powers(
     cdef Pack[real] c_re = where(stats.t_size > zero, stats.t_re * size, zero)
     cdef Pack[real] c_im = where(stats.t_size > zero, stats.t_im * size, zero)
     cdef Pack[real] re = splat(<real>1), im = zero
-    cdef int k
+    cdef Py_ssize_t k, direction, at
     cdef real* source
     cdef real* target
     if not has(space, TIME) and not any_lane(size != <real>1):
@@ -22,13 +22,25 @@ cdef inline void scale_powers(
         source = block_in(space, layout, powers_slot(space) + k, block)
         target = block_in(space, layout, X + k, block)
         if k > 0:
-            scale(space.n_directions * layout.size, source + layout.size, re, target + layout.size)
+            for direction in range(space.n_directions):
+                at = (1 + direction) * layout.size
+                scale_in_time(space, layout, source + at, re, im, target + at)
         if layout.planes == 2 and has_complex_times(space):
             re, im = re * c_re - im * c_im, re * c_im + im * c_re
-            scale_by_complex(layout, source, re, im, target)
         else:
             re = re * c_re
-            scale(layout.size, source, re, target)
+        scale_in_time(space, layout, source, re, im, target)
+
+
+cdef inline void scale_in_time(
+    Workspace[real]* space, Layout layout, const real* source, Pack[real] re, Pack[real] im,
+    real* target,
+) noexcept nogil:
+    """Scale a block by a factor that is complex only if the times are."""
+    if layout.planes == 2 and has_complex_times(space):
+        scale_by_complex(layout, source, re, im, target)
+    else:
+        scale(layout.size, source, re, target)
 
 
 cdef inline int evaluate(
