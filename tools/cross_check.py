@@ -3,11 +3,8 @@
 It reads what `make kernels` translated. It neither optimises nor links, which take the time.
 """
 
-import shutil
 import sys
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from pyadept_ext.zig import system_flags
@@ -19,19 +16,9 @@ SOURCES = [
 ]
 
 
-def python_headers(target: Target) -> Path:
-    """Copy the running Python's headers, and replace pyconfig.h, which describes the system.
-
-    Any recent version's pyconfig.h serves, so a new Python need not have reached every system.
-    """
-    folder = target.folder / "include"
-    shutil.copytree(sysconfig.get_path("include"), folder, dirs_exist_ok=True)
-    shutil.copy(next(target.python(any_version=True).glob("include/**/pyconfig.h")), folder)
-    return folder
-
-
 def check(target: Target, *flags: str) -> None:
-    headers = [ROOT / "pyadept_ext/kernels/blocks", python_headers(target), target.numpy_headers()]
+    python = next(target.python_to_build_against().rglob("Python.h")).parent
+    headers = [ROOT / "pyadept_ext/kernels/blocks", python, target.numpy_headers()]
     for source in SOURCES:
         with NamedTemporaryFile(suffix=".o") as output:
             run(

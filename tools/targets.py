@@ -1,6 +1,8 @@
 """The systems that there are wheels for, and a Python for each of them."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -54,6 +56,20 @@ class Target:
             )
         return prefix
 
+    def python_to_build_against(self) -> Path:
+        """Return a folder with what a compiler needs of the running Python, for this system.
+
+        Only pyconfig.h describes the system, and any recent version's serves. So a new Python
+        need not have reached every system.
+        """
+        folder, is_windows = self.folder / "development", "windows" in self.zig
+        headers = folder / ("include" if is_windows else f"include/python{VERSION}{sys.abiflags}")
+        shutil.copytree(sysconfig.get_path("include"), headers, dirs_exist_ok=True)
+        shutil.copy(next(self.python(any_version=True).glob("include/**/pyconfig.h")), headers)
+        if is_windows:
+            _write_import_library(folder / f"libs/python{ABI}.lib", headers)
+        return folder
+
     def numpy_headers(self) -> Path:
         """Return the folder of this system's NumPy headers, which give the sizes of C's types."""
         release = version("numpy")
@@ -95,3 +111,14 @@ def run(*parts: list[str | Path], cwd: Path = ROOT, **variables: str) -> None:
     """Run the command that these lists of words make up, with more environment variables."""
     command = [word for part in parts for word in part]
     subprocess.run(command, cwd=cwd, env=os.environ | variables, check=True)
+
+
+def _write_import_library(library: Path, headers: Path) -> None:
+    """Tell Windows's linker that the names in Python's headers are to be found in its DLL."""
+    text = "".join(header.read_text("utf-8") for header in headers.rglob("*.h"))
+    names = sorted(set(re.findall(r"\b_?Py\w+", text)))  # it links only those that a module uses
+    library.parent.mkdir(exist_ok=True)
+    listing = library.with_suffix(".def")
+    listing.write_text("\n".join([f"LIBRARY {library.stem}.dll", "EXPORTS", *names, ""]))
+    dlltool = [sys.executable, "-m", "ziglang", "dlltool", "-m", "i386:x86-64"]
+    run([*dlltool, "-d", listing, "-l", library])

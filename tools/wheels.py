@@ -15,7 +15,7 @@ def build_wheel(target: Target) -> None:
         _PYTHON_HOST_PLATFORM=target.platform,
         SETUPTOOLS_EXT_SUFFIX=target.suffix,
         PYADEPT_ZIG_TARGET=target.zig,
-        PYADEPT_TARGET_PYTHON=str(target.python()),
+        PYADEPT_TARGET_PYTHON=str(target.python_to_build_against()),
         PYADEPT_NUMPY_HEADERS=str(target.numpy_headers()),
     )
     if "linux" in target.platform:
