@@ -91,6 +91,15 @@ def test_sorting_is_stable_in_both_directions(values, descending):
     assert str(ad.sort(x, descending=descending).tolist()) == str([values[k] for k in order])
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about the degrees of freedom
+@pytest.mark.parametrize("spread", [ad.var, ad.std])
+def test_a_spread_with_no_degrees_of_freedom_is_nan(spread):
+    x = ad.asarray([[1, 2, 4], [0, 3, 9]], ad.float32)
+    assert_same(spread(x, axis=0, correction=2), np.full(3, np.nan, "f4"))
+    assert_same(spread(x, correction=6.5, keepdims=True), np.full((1, 1), np.nan, "f4"))
+    assert ad.isfinite(spread(x, axis=1, correction=2.5)).all()
+
+
 def test_eigenvalues_are_complex_even_when_they_are_real():
     assert ad.linalg.eigvals(ad.eye(2, dtype=ad.float32)).dtype == ad.complex64
 

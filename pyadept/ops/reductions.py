@@ -4,6 +4,9 @@ A reduction works over the axes in `axis`, or over all of them if that is None. 
 result, unless `keepdims` keeps them with size 1 so that it broadcasts against the operand.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -67,10 +70,12 @@ def var(
 ) -> Tensor:
     """Return the variance: the squared deviations, summed and divided by N - `correction`.
 
+    It is NaN if that divisor is not positive.
+
     >>> var(Tensor([1.0, 3.0]), correction=1)
     Tensor(2.)
     """
-    return with_numpy(np.var, x, axis=axis, ddof=correction, keepdims=keepdims)
+    return _spread(np.var, x, axis, correction, keepdims)
 
 
 def std(
@@ -81,7 +86,18 @@ def std(
     >>> std(Tensor([1.0, 3.0]))
     Tensor(1.)
     """
-    return with_numpy(np.std, x, axis=axis, ddof=correction, keepdims=keepdims)
+    return _spread(np.std, x, axis, correction, keepdims)
+
+
+def _spread(
+    function: Callable[..., Any], x: Tensor, axis: Axes, correction: float, keepdims: bool
+) -> Tensor:
+    """Call NumPy's var or std. With no degrees of freedom, the standard wants NaN for its ∞."""
+    array = on_host(x, function.__name__)
+    result = with_numpy(function, array, axis=axis, ddof=correction, keepdims=keepdims)
+    if np.size(array) <= correction * result.size:
+        result[...] = np.nan
+    return result
 
 
 def all(x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
