@@ -122,6 +122,15 @@ def test_a_python_number_takes_the_tensors_precision(make):
     assert (x * np.float64(2)).dtype == (np.float64(2) * x).dtype == ad.float64
 
 
+def test_an_in_place_operation_that_fails_halfway_is_not_applied_twice():
+    array = np.array([2, 3])
+    tensor = ad.asarray(array, copy=True)
+    for x in (array, tensor):
+        with pytest.raises(ValueError, match="negative"):
+            x **= np.array([2, -1])
+    assert_same(tensor, array)
+
+
 def test_a_refused_in_place_operation_changes_nothing():
     x = ad.asarray([1, 2])
     with pytest.raises(TypeError):

@@ -1,6 +1,6 @@
 """The rules that turn operands' shapes into a result's shape. They never look at data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from numpy.exceptions import AxisError
@@ -17,7 +17,7 @@ def broadcast_shapes(shapes: Mapping[str, Shape], core_rank: int = 0) -> Shape:
     >>> broadcast_shapes({"a": Shape(5, 1, 3, 4), "b": Shape(7, 4, 2)}, core_rank=2)
     Shape(5, 7)
     """
-    rank = max(shape.rank for shape in shapes.values())
+    rank = max((shape.rank for shape in shapes.values()), default=0)
     result = []
     for axis in range(-rank, -core_rank):
         size, owner = 1, ""
@@ -46,6 +46,14 @@ def check_broadcasts_to(shape: Shape, target: Shape) -> None:
                 [("shape", shape, axis), ("target", target, max(axis, -target.rank))],
                 "Broadcasting only adds axes on the left and stretches axes of size 1.",
             )
+
+
+def elementwise_shape(*shapes: Iterable[int], out: Shape | None = None) -> Shape:
+    """Broadcast the shapes of the operands x1, x2, …, and check that `out` has room for that."""
+    shape = broadcast_shapes({f"x{k}": Shape(x) for k, x in enumerate(shapes, 1)})
+    if out is not None:
+        check_broadcasts_to(shape, out)
+    return shape
 
 
 def matrix_size(name: str, shape: Shape) -> tuple[int, int]:

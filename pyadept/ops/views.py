@@ -4,8 +4,8 @@ from functools import lru_cache
 
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from pyadept.core import shape_rules
 from pyadept.core.shape import Shape
+from pyadept.core.shape_rules import elementwise_shape
 from pyadept.core.view_rules import as_axes, squeezing_key
 from pyadept.ops.numpy_bridge import device_tensor
 from pyadept.tensor import Tensor, wrap
@@ -100,8 +100,7 @@ def broadcast_shapes(*shapes: tuple[int, ...]) -> Shape:
     >>> broadcast_shapes((5, 1), (3,))
     Shape(5, 3)
     """
-    named = {f"x{k}": Shape(shape) for k, shape in enumerate(shapes, 1)}
-    return shape_rules.broadcast_shapes(named) if named else Shape()
+    return elementwise_shape(*shapes)
 
 
 def broadcast_arrays(*arrays: Tensor) -> tuple[Tensor, ...]:

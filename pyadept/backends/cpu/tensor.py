@@ -16,7 +16,7 @@ from pyadept.core.indexer import Indexer
 from pyadept.core.operation import Operation
 from pyadept.core.properties import Device
 from pyadept.core.shape import Shape
-from pyadept.core.shape_rules import broadcast_shapes, check_broadcasts_to
+from pyadept.core.shape_rules import elementwise_shape
 from pyadept.core.view_rules import Order, reshaped
 
 _KEEP_AXES: Any = ("multi_index", "zerosize_ok")
@@ -144,9 +144,9 @@ class CpuTensor(DeviceTensor):
             return type(self)(np.asarray(result))
         except ValueError as error:
             refusal = error
-        shapes = {f"x{k}": Shape(np.asarray(x).shape) for k, x in enumerate(arrays, 1)}
-        shape = broadcast_shapes(shapes)
-        check_broadcasts_to(shape, shape if out is None else out.shape)
+        elementwise_shape(
+            *[np.asarray(x).shape for x in arrays], out=None if out is None else out.shape
+        )
         raise refusal
 
     @classmethod
