@@ -283,6 +283,12 @@ def test_arguments_go_by_position_as_in_numpy():
     assert_same(x.sum(0, np.float32), np.float32([4, 6]))
 
 
+@pytest.mark.parametrize("axes", [(), (None,), (1, 2, 0), ([1, 2, 0],), (np.argsort([2, 0, 1]),)])
+def test_transpose_takes_its_axes_in_all_of_numpy_s_forms(make, axes):
+    array = np.arange(24.0).reshape(2, 3, 4)
+    assert make(array).transpose(*axes).tolist() == array.transpose(*axes).tolist()
+
+
 def test_unstack_gives_views_even_of_single_elements():
     x = ad.zeros(2)
     ad.unstack(x)[1][...] = 5

@@ -148,8 +148,9 @@ class Tensor(Operators, Protocols, Values):
 
     def transpose(self, *axes: Any) -> "Tensor":
         """Return a view with the axes in the given order, or else reversed."""
-        order = axes[0] if len(axes) == 1 and isinstance(axes[0], (tuple, list)) else axes
-        return wrap(self.impl.permute(order or range(self.impl.rank)[::-1]))
+        order = axes[0] if len(axes) == 1 and not isinstance(axes[0], int | np.integer) else axes
+        is_given = order is not None and len(order) > 0
+        return wrap(self.impl.permute(order if is_given else range(self.impl.rank)[::-1]))
 
     def swapaxes(self, axis1: int, axis2: int) -> "Tensor":
         """Return a view with two axes exchanged."""
