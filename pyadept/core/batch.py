@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from pyadept.core.indexer import Indexer
+from pyadept.core.indexer import Indexer, merge_axes
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import broadcast_shapes
 
@@ -81,18 +81,7 @@ class BatchIterator:
         >>> BatchIterator([Indexer((5, 6, 2, 2)), Indexer((2, 2))]).loops()
         (Shape(30), [(4,), (0,)])
         """
-        sizes: list[int] = []
-        steps: list[list[int]] = []
-        for axis in self.order:
-            size = self.shape[axis]
-            if size == 1:
-                continue
-            strides = [indexer.strides[axis] for indexer in self.indexers]
-            if steps and steps[-1] == [size * stride for stride in strides]:
-                size *= sizes.pop()  # the outer loop only carries on where this one stops
-                steps.pop()
-            sizes.append(size)
-            steps.append(strides)
-        if not sizes:
-            return Shape(1), [(0,)] * len(self.indexers)
+        axes = [(self.shape[k], tuple([x.strides[k] for x in self.indexers])) for k in self.order]
+        one_item = (1, (0,) * len(self.indexers))
+        sizes, steps = zip(*(merge_axes(axes) or [one_item]), strict=True)
         return Shape(sizes), list(zip(*steps, strict=True))

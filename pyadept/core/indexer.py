@@ -11,6 +11,9 @@ from pyadept.core.shape_rules import check_broadcasts_to
 from pyadept.core.view_rules import one_entry_per_axis, reshaped
 from pyadept.drawing.stride_picture import stride_picture
 
+#: A size, and the stride along it in each of some operands.
+type Axis = tuple[int, tuple[int, ...]]
+
 
 def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
     """Return the strides that store the last axis contiguously and leave no gaps."""
@@ -18,6 +21,23 @@ def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
     for axis in range(len(shape) - 1, 0, -1):
         strides[axis - 1] = strides[axis] * max(shape[axis], 1)
     return tuple(strides)
+
+
+def merge_axes(axes: Iterable[Axis]) -> list[Axis]:
+    """Drop the axes of size 1, and join neighbours that one stride can walk in every operand.
+
+    An outer stride of 6 only carries on where 3 steps of 2 stop, so these are 12 steps of 2:
+
+    >>> merge_axes([(4, (6,)), (3, (2,))])
+    [(12, (2,))]
+    """
+    merged: list[Axis] = []
+    for size, strides in axes:
+        if size != 1:
+            carries_on = merged and merged[-1][1] == tuple([size * step for step in strides])
+            outer_size = merged.pop()[0] if carries_on else 1
+            merged.append((outer_size * size, strides))
+    return merged
 
 
 def _from_start(coord: int, axis: int, size: int) -> int:
@@ -181,26 +201,17 @@ class Indexer:
         if target.numel == 0:
             return Indexer(target, None, self.offset)
         # From the last axis to the first, cut the new axes out of evenly spaced runs.
-        runs = self._even_runs()
+        runs = merge_axes(zip(self.shape, zip(self.strides), strict=True))
         strides: list[int] = []
         remaining, stride = 1, 1
         for size in reversed(target):
             if remaining == 1 and size != 1:
-                remaining, stride = runs.pop()
+                remaining, (stride,) = runs.pop()
             if remaining % size:
                 raise ValueError(f"No strides give {self} the shape {tuple(target)}: copy first.")
             strides.insert(0, stride)
             remaining, stride = remaining // size, stride * size
         return Indexer(target, strides, self.offset)
-
-    def _even_runs(self) -> list[tuple[int, int]]:
-        """Merge neighbouring axes that one stride can walk, and return each size and stride."""
-        runs: list[tuple[int, int]] = []
-        for size, stride in zip(self.shape, self.strides, strict=True):
-            if size != 1:
-                outer = runs.pop()[0] if runs and runs[-1][1] == size * stride else 1
-                runs.append((outer * size, stride))
-        return runs
 
     def broadcast_to(self, shape: Iterable[int]) -> "Indexer":
         """Broadcast to a shape. New and size-1 axes get stride zero, which repeats elements."""
