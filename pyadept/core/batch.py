@@ -32,6 +32,8 @@ class BatchIterator:
     def __init__(
         self, operands: Sequence[Indexer], *, core_rank: int = 2, reuse: int | None = None
     ) -> None:
+        if not operands or core_rank < 0:
+            raise ValueError("A batch needs at least one stack, and a core_rank of 0 or more.")
         shapes = {f"operand {k}": operand.shape for k, operand in enumerate(operands)}
         for name, shape in shapes.items():
             if shape.rank < core_rank:

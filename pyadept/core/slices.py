@@ -54,8 +54,6 @@ def for_each_slice(
     (1, 0) ((1, 0), (0,)) [3 4] [5 6]
     (1, 1) ((1, 0), (1,)) [3 4] [7 8]
     """
-    if not stacks or core_rank < 0:
-        raise ValueError("for_each_slice needs at least one stack, and a core_rank of 0 or more.")
     if not set(overwrites) <= set(range(len(stacks))):
         raise ValueError(f"overwrites lists stacks from 0 to {len(stacks) - 1}, not {overwrites}.")
     arrays: list[Any] = [np.asanyarray(stack).view() for stack in stacks]
