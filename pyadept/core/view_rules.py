@@ -62,16 +62,25 @@ def squeezing_key(shape: Shape, axis: int | Sequence[int] | None) -> tuple[int |
     """
     if axis is None:
         return tuple([0 if size == 1 else slice(None) for size in shape])
-    return _key_without(shape, as_axes(axis))
-
-
-@lru_cache  # checking axes costs more than making the view
-def _key_without(shape: Shape, axes: tuple[int, ...]) -> tuple[int | slice, ...]:
-    dropped = normalize_axis_tuple(axes, shape.rank)
+    axes = as_axes(axis)
+    key = key_for_axes(shape.rank, axes, 0)
     for k in axes:
         if shape[k] != 1:
             raise ShapeError(f"Only an axis of size 1 can go, but axis {k} of {shape} is not one.")
-    return tuple(0 if k in dropped else slice(None) for k in range(shape.rank))
+    return key
+
+
+@lru_cache  # checking axes costs more than making the view
+def key_for_axes[Entry](
+    rank: int, axes: tuple[int, ...], entry: Entry
+) -> tuple[Entry | slice, ...]:
+    """Return the index key that has `entry` at these axes, and takes the whole of the others.
+
+    >>> key_for_axes(2, (-1,), None)
+    (slice(None, None, None), None)
+    """
+    chosen = normalize_axis_tuple(axes, rank)
+    return tuple(entry if axis in chosen else slice(None) for axis in range(rank))
 
 
 def reshaped(shape: Shape, requested: int | Iterable[int]) -> Shape:

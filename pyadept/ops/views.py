@@ -6,7 +6,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import elementwise_shape
-from pyadept.core.view_rules import as_axes, squeezing_key
+from pyadept.core.view_rules import as_axes, key_for_axes, squeezing_key
 from pyadept.ops.numpy_bridge import device_tensor
 from pyadept.tensor import Tensor, wrap
 
@@ -51,7 +51,7 @@ def expand_dims(x: Tensor, /, axis: int | tuple[int, ...] = 0) -> Tensor:
     """
     tensor = device_tensor(x)
     axes = as_axes(axis)
-    return wrap(tensor.index(_key(tensor.rank + len(axes), axes, "add")))
+    return wrap(tensor.index(key_for_axes(tensor.rank + len(axes), axes, None)))
 
 
 def squeeze(x: Tensor, /, axis: int | tuple[int, ...]) -> Tensor:
@@ -72,7 +72,7 @@ def flip(x: Tensor, /, *, axis: int | tuple[int, ...] | None = None) -> Tensor:
     """
     tensor = device_tensor(x)
     axes = tuple(range(tensor.rank)) if axis is None else as_axes(axis)
-    return wrap(tensor.index(_key(tensor.rank, axes, "reverse")))
+    return wrap(tensor.index(key_for_axes(tensor.rank, axes, slice(None, None, -1))))
 
 
 def unstack(x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
@@ -114,18 +114,7 @@ def broadcast_arrays(*arrays: Tensor) -> tuple[Tensor, ...]:
     return tuple(wrap(tensor.broadcast_to(shape)) for tensor in tensors)
 
 
-# Checking axes costs more than making the view, and a program uses few patterns, so cache them.
-
-
-@lru_cache
-def _key(rank: int, axes: tuple[int, ...], action: str) -> tuple[object, ...]:
-    """Return the index key that acts on these axes, and takes the whole of the others."""
-    entry = {"add": None, "reverse": slice(None, None, -1)}[action]
-    chosen = normalize_axis_tuple(axes, rank)
-    return tuple(entry if axis in chosen else slice(None) for axis in range(rank))
-
-
-@lru_cache
+@lru_cache  # checking axes costs more than making the view
 def _moved(rank: int, source: tuple[int, ...], destination: tuple[int, ...]) -> tuple[int, ...]:
     """Return the order of all the axes after a move."""
     old = normalize_axis_tuple(source, rank, "source")
