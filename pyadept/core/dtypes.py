@@ -32,8 +32,8 @@ def check_numeric(dtype: DType, allows_longdouble: bool = False) -> None:
 
 
 def promoted(*dtypes: DType) -> DType:
-    """Return NumPy's result type for these operands, in the machine's byte order."""
-    return np.result_type(*dtypes).newbyteorder("=")
+    """Return NumPy's result type for these operands, which is in the machine's byte order."""
+    return np.result_type(*dtypes)
 
 
 def floating(*dtypes: DType) -> DType:

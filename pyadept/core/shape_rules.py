@@ -175,16 +175,15 @@ def chain_axis(a: Shape, axis: int) -> int:
     return axis % a.rank
 
 
-def expm_shape(a: Shape, t: Shape) -> Shape:
+def expm_shape(a: Shape, t: Shape, name: str = "t") -> Shape:
     """Return the shape of exp(t·a), where `t` broadcasts against the batch axes of `a`."""
     n = square_size("a", a)
-    return Shape(*broadcast_shapes({"batch axes of a": Shape(a[:-2]), "t": t}), n, n)
+    return Shape(*broadcast_shapes({"batch axes of a": Shape(a[:-2]), name: t}), n, n)
 
 
 def power_shape(a: Shape, p: Shape) -> Shape:
-    """Return the shape of a**p, where `p` broadcasts against the batch axes of `a`."""
-    n = square_size("a", a)
-    return Shape(*broadcast_shapes({"batch axes of a": Shape(a[:-2]), "p": p}), n, n)
+    """Return the shape of a**p, which is exp(p·log a)."""
+    return expm_shape(a, p, "p")
 
 
 def derivative_shape(a: Shape, direction: Shape) -> Shape:

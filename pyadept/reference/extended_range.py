@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyadept.core.dtypes import Array
+from pyadept.core.dtypes import Array, in_double
 from pyadept.reference.cancellation import split
 from pyadept.reference.generators import Lines
 from pyadept.reference.scaling import larger_part, near_one
@@ -51,7 +51,7 @@ def expm_extended(
     """Return exp(t·a) or L(t·a, t·e), given the plan's squarings, and a generator's lines."""
     n, (unit_t, t_exponent) = len(a), near_one(t)
     x = a if e is None else np.block([[a, e], [0 * a, a]])  # L is the corner of its exponential
-    x = x.astype(np.promote_types(x.dtype, float)) * (unit_t / 4)  # a quarter cannot overflow
+    x = in_double(x) * (unit_t / 4)  # a quarter cannot overflow
     side = len(x)
     if np.iscomplexobj(x):  # complex numbers multiply like these blocks
         x = np.block([[x.real, -x.imag], [x.imag, x.real]])

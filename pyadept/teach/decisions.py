@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyadept.backends.cpu.exponential import REPORT_FIELDS
-from pyadept.core.dtypes import Array, real_part
+from pyadept.core.dtypes import Array, in_double
 from pyadept.core.ladders import Method, ladder
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import expm_shape
@@ -74,13 +74,11 @@ def read_decisions(inputs: list[Array], method: Method, stop_after: int | None =
     skipped = fields["is_diagonal"] | ~fields["is_finite"]
     if skipped.any():
         with np.errstate(all="ignore"):
-            norms = one_norm(a.astype(np.result_type(a, float))) * (
-                abs(times[0] + 0.0) if times else 1
-            )
+            norms = one_norm(in_double(a)) * (abs(in_double(times[0])) if times else 1)
         fields["norm"] = np.where(skipped, norms, fields["norm"])
         fields["degree"] = np.where(skipped, 0, fields["degree"])
 
-    rungs = ladder(method, real_part(report.dtype))
+    rungs = ladder(method, report.dtype)
     series = sum((fields["degree"] == scheme.degree) * scheme.products for scheme, _ in rungs)
     products = np.asarray(series + fields["squarings"])
     series_by_norm = np.take([scheme.products for scheme, _ in rungs], fields.pop("rung_by_norm"))

@@ -1,6 +1,5 @@
 """The pictures that `explain` draws for an exponential."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -129,7 +128,7 @@ def hump(fractions: Array, curve: Array, steps: Array, ax: "Axes | None") -> "Ax
         ax.plot(stops[1:], steps[1:], "o", color=ORANGE, ms=size, label="after each squaring")
     ax.set_xscale("log", base=2)
     drawn = curve[np.isfinite(curve) & (curve > 0)]
-    if drawn.size and math.log10(drawn.max()) > 2:
+    if drawn.size and drawn.max() > 100:
         ax.set_yscale("log")
     ax.set(xlabel="τ, the fraction of the way (each squaring doubles it)", ylabel="1-norm")
     ax.legend()
