@@ -38,11 +38,12 @@ def cumulative_matmul(a: ArrayLike, *, initial: ArrayLike | None = None) -> Arra
     [[1, 1], [2, 1], [3, 2], [5, 3]]
     """
     a = np.asarray(a)
-    state = np.eye(a.shape[-1], dtype=a.dtype) if initial is None else np.asarray(initial)
-    if state.ndim == 1:
-        return cumulative_matmul(a, initial=state[:, None])[..., 0]
-    states = []
-    for k in range(a.shape[-3]):
-        state = matmul(a[..., k, :, :], state)
-        states.append(state)
-    return np.stack(states, axis=-3)
+    if initial is None:
+        states = a.astype(promoted(a.dtype))
+    elif np.ndim(initial) == 1:
+        return cumulative_matmul(a, initial=np.asarray(initial)[:, None])[..., 0]
+    else:  # this is right for k = 0, and has the shape of all the states
+        states = matmul(a, np.asarray(initial)[..., None, :, :])
+    for k in range(1, a.shape[-3]):
+        states[..., k, :, :] = matmul(a[..., k, :, :], states[..., k - 1, :, :])
+    return states

@@ -153,6 +153,13 @@ def test_a_long_chain_is_neither_expanded_nor_cast_whole(dtype):
     assert peak - states.nbytes < 10e6
 
 
+@pytest.mark.parametrize("running", [cumulative_matmul, reference.cumulative_matmul])
+def test_a_chain_too_short_for_a_product_comes_back_as_it_is(running):
+    one_factor = np.array([[[np.inf, 1], [0, 1]]])  # a product with the identity would give NaN
+    for a in (one_factor, one_factor[:0]):
+        assert_array_equal(running(a), a, strict=True)
+
+
 @pytest.mark.parametrize("state_shape", [None, (3,), (2, 1, 3, 2)])
 def test_the_reference_agrees(rng, state_shape):
     a, state = rng.integers(-3, 3, (2, 4, 3, 3)), state_shape and rng.integers(-3, 3, state_shape)
