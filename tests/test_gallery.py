@@ -91,6 +91,7 @@ def test_the_hump_is_as_high_as_stated():
         lambda: gallery.decay_chain([1, 1]),
         lambda: gallery.decay_chain([1, -2]),
         lambda: gallery.fast_mixing(0, 0),
+        lambda: gallery.fast_mixing(1e308, 1e308),
         lambda: gallery.overscaling(np.inf),
         lambda: gallery.hump().error(np.ones(2)),
     ],

@@ -155,9 +155,9 @@ def fast_mixing(forward: float = 900.0, back: float = 700.0) -> HardMatrix:
     array([[0.4375, 0.5625],
            [0.4375, 0.5625]])
     """
-    if not (forward > 0 and back > 0):
-        raise ValueError(f"The rates must be positive, not {forward} and {back}.")
     total = forward + back
+    if not (forward > 0 and back > 0 and total < math.inf):
+        raise ValueError(f"The rates must be positive with a finite sum, not {forward} and {back}.")
     steady = np.array([[back, forward], [back, forward]]) / total
     return _case(
         "fast_mixing",
