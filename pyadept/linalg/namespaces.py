@@ -37,8 +37,7 @@ def run_in_namespace(
     if _PLAIN.issuperset(map(type, operands)):
         return _run_in_numpy(in_numpy, operands, options)
 
-    # torch.compile warns of the caches in `common_kind`, so PyTorch's tensors go around it.
-    kind = "torch" if all(map(is_torch_tensor, operands)) else common_kind([*map(type, operands)])
+    kind = common_kind([*map(type, operands)])
     check_containers(operands)
     if kind in ("numpy", "pyadept"):
         return _run_in_numpy(in_numpy, operands, options)
@@ -97,7 +96,7 @@ def _in_common_type(xp: Any, arrays: list[Any]) -> list[Any]:
     names = [str(x.dtype).removeprefix("torch.") for x in arrays]
     own = [x for x in arrays if not isinstance(x, ndarray)]
     if len(own) == len(arrays) and len(set(names)) == 1 and names[0] in _KERNEL_TYPE_NAMES:
-        return arrays  # with no call to NumPy, so that torch.compile keeps one graph
+        return arrays  # the usual case, in which a cast would only add overhead
     dtype = promoted(*map(_numpy_type, names))
     device = own[0].device if is_torch_tensor(own[0]) else None
     return [

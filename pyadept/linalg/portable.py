@@ -8,13 +8,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.exceptions import AxisError
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from pyadept.core.errors import ShapeError, shape_mismatch
 from pyadept.core.norms import p_norm
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import broadcast_shapes
-from pyadept.core.view_rules import as_axes
 from pyadept.linalg.namespaces import as_type, own_type
 
 
@@ -27,8 +26,8 @@ def tensordot(xp: Any, x1: Any, x2: Any, axes: Any) -> Any:
     """Sum products over pairs of axes."""
     if not isinstance(axes, Iterable):
         axes = range(-axes, 0), range(axes)
-    left, right = (list(side) if isinstance(side, Iterable) else side for side in axes)
-    left, right = _from_start(left, x1.ndim), _from_start(right, x2.ndim)  # as Dask needs them
+    # Dask takes no negative axes.
+    left, right = (normalize_axis_tuple(own, x.ndim) for own, x in zip(axes, (x1, x2), strict=True))
     if len(left) != len(right):
         raise ValueError(f"The axes to sum over must pair up, but they are {left} and {right}.")
     for i, j in zip(left, right, strict=True):
@@ -81,7 +80,7 @@ def trace(xp: Any, x: Any, offset: int, dtype: Any) -> Any:
 
 def vector_norm(xp: Any, x: Any, axis: Any, keepdims: bool, ord: float) -> Any:
     """Return the norm over some axes, or all."""
-    axes = _from_start(range(x.ndim) if axis is None else axis, x.ndim)
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     x = as_type(xp, x, "float64") if _holds_integers(xp, x) else x
     x = xp.abs(x) if ord == 0 else x  # PyTorch warns when it counts complex entries
     if not axes:  # PyTorch would take that for all of them
@@ -111,20 +110,9 @@ def _holds_integers(xp: Any, x: Any) -> bool:
     return bool(xp.isdtype(x.dtype, ("bool", "integral")))
 
 
-def _from_start(axis: Any, rank: int) -> tuple[int, ...]:
-    """Do what NumPy's normalize_axis_tuple does, in a way that torch.compile can trace."""
-    axes = as_axes(axis)
-    for k in axes:
-        if not -rank <= k < rank:
-            raise AxisError(k, rank)
-    if len({k % rank for k in axes}) < len(axes):
-        raise ValueError(f"The axes {axes} name one axis twice.")
-    return tuple(k % rank for k in axes)
-
-
 def _as_vectors(xp: Any, x1: Any, x2: Any, axis: int) -> tuple[Any, Any]:
     """Move an axis to the end of each operand, and check that the other axes broadcast."""
-    (i,), (j,) = _from_start(axis, x1.ndim), _from_start(axis, x2.ndim)
+    (i,), (j,) = normalize_axis_tuple(axis, x1.ndim), normalize_axis_tuple(axis, x2.ndim)
     _check_same_size(x1, i, x2, j)
     u, v = xp.moveaxis(x1, i, -1), xp.moveaxis(x2, j, -1)
     broadcast_shapes({"x1": Shape(u.shape), "x2": Shape(v.shape)}, core_rank=1)
