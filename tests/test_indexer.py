@@ -56,6 +56,10 @@ def test_bad_input_is_refused(make, error):
         make()
 
 
+def test_mT_exchanges_the_last_two_axes():
+    assert ad.Indexer((5, 2, 3), (6, -3, 1), 3).mT == ad.Indexer((5, 3, 2), (6, 1, -3), 3)
+
+
 def test_properties_describe_a_tensor():
     properties = ad.zeros((2, 3), dtype=ad.float32).properties
     assert properties == ad.TensorProperties(ad.Shape(2, 3), "cpu", ad.float32)

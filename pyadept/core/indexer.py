@@ -174,6 +174,11 @@ class Indexer:
             [self.shape[k] for k in order], [self.strides[k] for k in order], self.offset
         )
 
+    @property
+    def mT(self) -> "Indexer":
+        """The transpose of each matrix: the last two axes are exchanged."""
+        return self.permute((*range(self.shape.rank - 2), -1, -2))
+
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> "Indexer":
         """Replace two axes with a last one that steps along both, so its stride is their sum.
 

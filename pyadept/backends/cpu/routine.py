@@ -32,8 +32,7 @@ class Operand(NamedTuple):
     @property
     def transposed(self) -> "Operand":
         """The same storage, with each matrix transposed."""
-        rank = self.indexer.shape.rank
-        return Operand(self.dtype, self.indexer.permute((*range(rank - 2), rank - 1, rank - 2)))
+        return Operand(self.dtype, self.indexer.mT)
 
     @property
     def lanes(self) -> int:

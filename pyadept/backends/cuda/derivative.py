@@ -17,9 +17,7 @@ def expm_frechet(
 
 def expm_adjoint(a: DeviceArray, g: DeviceArray, derivative: DeviceArray) -> None:
     """Write L(aᴴ, g)."""
-    rank = a.shape.rank
-    transposed = a.view(a.indexer.permute((*range(rank - 2), rank - 1, rank - 2)))
-    _differentiate(transposed, g, derivative, conjugates=True)
+    _differentiate(a.view(a.indexer.mT), g, derivative, conjugates=True)
 
 
 def _differentiate(a: DeviceArray, e: DeviceArray, result: DeviceArray, conjugates: bool) -> None:
