@@ -1,6 +1,6 @@
 """The rules that turn operands' shapes into a result's shape. They never look at data."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from numpy.exceptions import AxisError
@@ -46,6 +46,18 @@ def check_broadcasts_to(shape: Shape, target: Shape) -> None:
                 [("shape", shape, axis), ("target", target, max(axis, -target.rank))],
                 "Broadcasting only adds axes on the left and stretches axes of size 1.",
             )
+
+
+def broadcast_axes(shape: Sequence[int], full: Sequence[int]) -> tuple[int, ...]:
+    """Return the axes of `full` that broadcasting `shape` has added or stretched from size 1.
+
+    A gradient is summed over these. An added axis of size 1 needs no sum, and is left out.
+
+    >>> broadcast_axes((3, 1), (5, 3, 4))
+    (0, 2)
+    """
+    padded = (1,) * (len(full) - len(shape)) + tuple(shape)
+    return tuple(axis for axis, size in enumerate(padded) if size != full[axis])
 
 
 def elementwise_shape(*shapes: Iterable[int], out: Shape | None = None) -> Shape:

@@ -11,7 +11,7 @@ from pyadept.core.errors import shape_mismatch
 from pyadept.core.operation import Operation, Plan, Stack
 from pyadept.core.properties import TensorProperties
 from pyadept.core.shape import Shape, sizes_agree
-from pyadept.core.shape_rules import broadcast_shapes, chain_axis
+from pyadept.core.shape_rules import broadcast_axes, broadcast_shapes, chain_axis
 from pyadept.definitions.product import MATMUL
 
 
@@ -75,8 +75,7 @@ class ChainRule(Rule):
 
         Their states become further columns, so that no n×n matrix is made for each chain.
         """
-        sizes = (1,) * (s.ndim - a.ndim) + tuple(a.shape[:-2])
-        shared = [k for k, size in enumerate(sizes) if size != s.shape[k]]
+        shared = broadcast_axes(a.shape[:-2], s.shape[:-2])
         order = (*(k for k in range(s.ndim - 1) if k not in shared), *shared, s.ndim - 1)
         shape = (*a.shape[:-1], math.prod([s.shape[k] for k in (*shared, -1)]))
         s, x = (self.xp.reshape(self.xp.permute_dims(y, order), shape) for y in (s, x))

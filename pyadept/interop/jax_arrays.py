@@ -13,6 +13,7 @@ from jax.interpreters import ad
 from pyadept.core.derivative import Framework, Rule, Value
 from pyadept.core.dtypes import promoted
 from pyadept.core.operation import Operation
+from pyadept.core.shape_rules import broadcast_axes
 from pyadept.dispatch.call import call
 from pyadept.dispatch.operands import host_array
 from pyadept.interop.frameworks import (
@@ -177,6 +178,5 @@ def _cast(x: Value, like: Value) -> Value:
 
 def _sum_to(x: Value, shape: Sequence[int]) -> Value:
     """Sum a gradient over the axes along which its operand was broadcast."""
-    sizes = (1,) * (x.ndim - len(shape)) + tuple(shape)
-    axes = tuple(k for k, size in enumerate(sizes) if size != x.shape[k])
+    axes = broadcast_axes(shape, x.shape)
     return (x.sum(axes) if axes else x).reshape(shape)
