@@ -17,6 +17,7 @@ from pyadept.core.operation import Operation, Plan, Stack
 from pyadept.core.properties import Device, TensorProperties
 from pyadept.dispatch.call import call
 from pyadept.dispatch.operands import host_array
+from pyadept.interop.frameworks import one_or_several, several
 
 #: An Operation loses its prepared routines in pickling. So a worker keeps the first
 #: Operation that it gets with each name and options, and uses that for the later tasks.
@@ -35,11 +36,12 @@ def call_on(operation: Operation, operands: Sequence[object], out: object) -> An
         return operation.rewrite(call, *arrays)
     plan = operation.plan([TensorProperties(x.shape, Device.CPU, x.dtype) for x in arrays])
     tuples = _tuples_of_results(operation, plan, arrays)
-    results = tuple(_result(operation.name, tuples, plan, k) for k in range(len(plan.results)))
-    return results[0] if len(results) == 1 else results
+    positions = range(len(plan.results))
+    return one_or_several([_result(operation.name, tuples, plan, k) for k in positions])
 
 
 def as_lazy(x: object) -> Any:
+    """Return an operand as a Dask array of known shape, whose blocks are plain numbers."""
     if not isinstance(x, da.Array):
         return da.from_array(host_array(x))
     host_array(da.utils.meta_from_array(x))  # refuses masked and sparse blocks
@@ -117,11 +119,10 @@ def _task(operation: Operation, *blocks: Any) -> tuple[Array, ...]:
     arrays = tuple(host_array(_only_block(block)) for block in blocks)
     try:
         with working_alone(), one_blas_thread():
-            results = call(operation, arrays)
+            return several(call(operation, arrays))
     except SingularMatrixError as error:
         error.add_note("The batch index counts from the start of one Dask block.")
         raise
-    return results if type(results) is tuple else (results,)
 
 
 def _only_block(nested: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What the adapters for PyTorch and JAX share: above all, the axes for vectors and for vmap."""
+"""What the adapters share: above all, the axes that PyTorch and JAX need for vectors and vmap."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
