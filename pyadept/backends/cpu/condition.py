@@ -9,6 +9,7 @@ import numpy as np
 from pyadept.backends.cpu.exponential import prepare_expm, prepare_expm_frechet
 from pyadept.backends.cpu.routine import Operand, Routine, operands_of, through_numpy
 from pyadept.core.dtypes import Array
+from pyadept.core.norms import p_norm
 
 #: K has n⁴ entries, and its singular values cost n⁶. Above this size its norm is estimated.
 MAX_EXACT = 16
@@ -19,6 +20,8 @@ CHUNK_ENTRIES = 1 << 19
 #: The estimate stops when a step raises it by less than this fraction, or after MAX_STEPS.
 TOLERANCE = 1e-7
 MAX_STEPS = 60
+
+_frobenius = partial(p_norm, np, axis=(-2, -1), keepdims=False, ord=2)
 
 
 def prepare_expm_cond(operands: Sequence[Operand]) -> Routine:
@@ -106,11 +109,3 @@ def _derivative_at(a: Array, sample: Array) -> Callable[[Array], Array]:
         return derivative
 
     return apply
-
-
-def _frobenius(a: Array) -> Array:
-    """Return each Frobenius norm. Scale first, since the squares may overflow or underflow."""
-    sizes = np.abs(a)
-    largest = sizes.max(axis=(-2, -1), keepdims=True, initial=np.finfo(float).tiny)
-    norms: Array = largest[..., 0, 0] * np.linalg.norm(sizes / largest, axis=(-2, -1))
-    return norms
