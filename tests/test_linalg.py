@@ -22,6 +22,12 @@ def test_matrix_power(rng, n, dtype):
     assert not np.shares_memory(power, a)
 
 
+@pytest.mark.parametrize("power", [linalg.matrix_power, reference.matrix_power])
+def test_the_first_power_takes_no_product(power):
+    a = np.array([[np.inf, 1], [0, 1]])  # a product with the identity would give NaN
+    assert_array_equal(power(a, 1), a)
+
+
 def test_a_negative_power_names_the_singular_matrix():
     a = np.tile(np.eye(2), (3, 20_000, 1, 1))
     a[2, 19_000] = 1

@@ -20,5 +20,7 @@ def matrix_power(a: ArrayLike, n: int) -> Array:
         return matrix_power(solve(a, identity), -n)
     if n == 0:
         return np.broadcast_to(identity, a.shape).copy()
+    if n == 1:
+        return a.copy()
     half = matrix_power(a, n // 2)
     return matmul(matmul(half, half), a) if n % 2 else matmul(half, half)
