@@ -81,13 +81,18 @@ def split_by_norm(stack: Array, rungs: Sequence[Rung], rules: EntryRules | None 
 def expm_with_safeguards(
     a: Array, t: Array, rungs: Sequence[Rung], rules: EntryRules | None, e: Array | None = None
 ) -> Array:
-    """Return exp(t·a) for one matrix of any norm, or with a direction `e`, L(t·a, e) for t = 1."""
+    """Return exp(t·a) for one matrix of any norm, or with a direction `e`, L(t·a, e) for t = 1.
+
+    This is the same scaling and squaring, with a safeguard for each way in which a large norm can
+    spoil it. scaling.py, generators.py, cancellation.py and extended_range.py explain one each.
+    """
     # Write the balanced t·a as x · 2**exponent, since the product itself may be out of range.
     shifts = balancing_exponents(a[None], t)[0]
     (x, a_exponent), (unit_t, t_exponent) = near_one(times_power_of_two(a, shifts)), near_one(t)
     x, exponent = (unit_t * x).astype(a.dtype), a_exponent + t_exponent
     rung, _, squarings = plan_matrix(x, rungs, rules, exponent, for_derivative=e is not None)
     norm = float(np.ldexp(float(one_norm(x)), exponent))
+    # Many squarings need care if a generator's sums must be kept, or if equal terms crowd a sum.
     is_long = rules and norm > rules.conserve_above and t.imag == 0
     lines = closed_lines(a if t.real > 0 else -a) if is_long else None
     is_crowded = rules and norm > rules.crowded_above and has_crowded_sums(x, rules)
@@ -96,6 +101,7 @@ def expm_with_safeguards(
     x = times_power_of_two(x, exponent - squarings)[None]
     g: Any = x if e is None else Dual(x, times_power_of_two(e, shifts)[None])
     g = evaluate(rungs[rung].scheme, g)
+    # The exponential is G + diag(d). Its `peak` shows how far an underflow may be magnified.
     value, d, peak = value_of(g), np.ones(x.shape[:-1], x.real.dtype), 1.0
     for done in range(squarings):
         if norm > HUMP_NORM:
@@ -109,6 +115,7 @@ def expm_with_safeguards(
     diagonal(value)[...] += d
     result = value[0] if e is None else g.derivative[0]
 
+    # Start again in the extended range if the result overflowed, underflowed or drifted.
     growth, slices = max(peak * peak, float(larger_part(value).max())), np.ldexp(1.0, squarings)
     is_lost = has_left_range(
         np.array([value[0], result]), growth, slices, is_spread(a, t), bool(shifts.any())
@@ -141,7 +148,7 @@ def measure(matrix: Array, exponent: int = 0) -> tuple[float, float, int]:
     """Return the norm, alpha and exponent that `plan` takes, for matrix · 2**exponent."""
     x, k = near_one(matrix)
     alpha = max(float(one_norm(x @ x)) ** (1 / 2), float(one_norm(x @ x @ x)) ** (1 / 3))
-    in_norms = min(k + exponent, 512)
+    in_norms = min(k + exponent, 512)  # the rest of the power stays apart, so no norm overflows
     return math.ldexp(one_norm(x), in_norms), math.ldexp(alpha, in_norms), k + exponent - in_norms
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from pyadept.core.dtypes import Array
 from pyadept.core.small_entries import GENERATOR_ROUNDOFFS, ROWS_COMPARED, EntryRules
+from pyadept.reference.scaling import off_diagonal
 
 
 class Lines(NamedTuple):
@@ -21,11 +22,6 @@ class Lines(NamedTuple):
 
     axis: int
     is_closed: Array
-
-
-def off_diagonal(matrix: Array) -> Array:
-    """Return a copy with zeros on its diagonal."""
-    return np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
 
 
 def common_sign(matrix: Array) -> int:

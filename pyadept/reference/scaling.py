@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from pyadept.core.dtypes import Array
 from pyadept.core.ladders import BALANCE_ABOVE, MAX_BALANCING_SWEEPS, balance_below
-from pyadept.reference.generators import off_diagonal
 
 
 def one_norm(stack: Array) -> Array:
@@ -25,6 +24,11 @@ def larger_part(x: Array) -> Array:
 def sum_of_parts(x: Array) -> Array:
     """Return |Re x| + |Im x|, which is within √2 of |x| and needs no square root."""
     return abs(x.real) + abs(x.imag)
+
+
+def off_diagonal(matrix: Array) -> Array:
+    """Return a copy with zeros on its diagonal."""
+    return np.where(np.eye(len(matrix), dtype=bool), 0, matrix)
 
 
 def times_power_of_two(x: Array, exponent: Array | int) -> Array:

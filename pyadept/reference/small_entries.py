@@ -21,9 +21,9 @@ from pyadept.core.dtypes import Array
 from pyadept.core.ladders import Rung
 from pyadept.core.small_entries import MAX_LEVELS, EntryRules
 from pyadept.reference.cancellation import has_crowded_sums
-from pyadept.reference.generators import common_sign, off_diagonal
+from pyadept.reference.generators import common_sign
 from pyadept.reference.planner import Choice, halvings
-from pyadept.reference.scaling import larger_part, near_one, one_norm
+from pyadept.reference.scaling import larger_part, near_one, off_diagonal, one_norm
 from pyadept.symbolic.functions import Number, floor, log2, maximum, minimum
 
 

@@ -102,7 +102,7 @@ class Operators(Handle):
     __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift")
 
     def __matmul__(self, other: TensorLike) -> Self:
-        if isinstance(other, Handle) or _is_operand(other):
+        if isinstance(other, Handle) or _is_operand(other):  # the first test saves a call
             return apply_matmul(type(self), self, other)
         return NotImplemented
 
