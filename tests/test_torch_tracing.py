@@ -247,6 +247,11 @@ def test_other_kinds_stay_what_they_are_in_compiled_code():
     assert list(map(type, results)) == [np.ndarray, ad.Tensor]
 
 
+def test_a_norm_s_order_may_be_a_numpy_integer():
+    x = torch.empty(5, 2, 2, device="meta")
+    assert ad.linalg.matrix_norm(x, ord=np.int64(-1)).shape == (5,)
+
+
 def test_errors_reach_the_caller():
     solve = compile_whole(lambda a: linalg.solve(a, a))
     with pytest.raises(linalg.SingularMatrixError):

@@ -40,6 +40,7 @@ def matrix_norm_operation(ord: float | str) -> Operation:
     """Return one of the norms."""
     if ord not in ORDERS:
         raise ValueError(f"ord must be one of {ORDERS}, not {ord!r}.")
+    ord = ORDERS[ORDERS.index(ord)]  # a NumPy integer could not be written in the operator's name
     return Operation(
         "matrix_norm",
         plan_matrix_norm,
