@@ -31,6 +31,9 @@ def test_shape_is_an_immutable_tuple():
         (lambda: ad.Shape(2, -1), ValueError),
         (lambda: ad.Shape(2.0), TypeError),
         (lambda: ad.Shape(2).dim(1), IndexError),
+        (lambda: ad.BatchIterator([]), ValueError),
+        (lambda: ad.BatchIterator([ad.Indexer((2, 2))], core_rank=-1), ValueError),
+        (lambda: ad.for_each_slice(print), ValueError),
         (lambda: ad.Indexer((2, 3), (1,)), ValueError),
         (lambda: ad.Indexer((2, 3)).idxravel((2, 0)), IndexError),
         (lambda: ad.Indexer((2, 3)).idxravel((0,)), IndexError),
@@ -51,6 +54,10 @@ def test_shape_is_an_immutable_tuple():
 def test_bad_input_is_refused(make, error):
     with pytest.raises(error):
         make()
+
+
+def test_mT_exchanges_the_last_two_axes():
+    assert ad.Indexer((5, 2, 3), (6, -3, 1), 3).mT == ad.Indexer((5, 3, 2), (6, 1, -3), 3)
 
 
 def test_properties_describe_a_tensor():
