@@ -13,6 +13,8 @@ from pyadept.core.properties import Device, TensorProperties
 from pyadept.core.shape import Shape
 from pyadept.core.view_rules import Order, reshaped
 
+DLPACK_HOST = (1, 0)  # kDLCPU in dlpack.h, and the device's number
+
 
 class DeviceTensor(ABC):
     """Flat storage on one device, and an Indexer into it. A Tensor is a handle to one of these."""

@@ -12,7 +12,7 @@ from pyadept.core.ladders import METHODS, Method
 from pyadept.core.operation import Operation, Plan, Stack
 from pyadept.core.properties import TensorProperties
 from pyadept.core.shape import Shape
-from pyadept.core.shape_rules import derivative_shape, expm_shape
+from pyadept.core.shape_rules import broadcast_axes, derivative_shape, expm_shape
 from pyadept.definitions.product import MATMUL
 
 
@@ -133,8 +133,7 @@ class FrechetRule(Rule):
         if needed[0]:
             # exp(a) lacks the batch axes that only `e` has, so sum over those before adding.
             second = second_derivative(self, self.adjoint(a), self.adjoint(e), g)
-            sizes = (1,) * (second.ndim - a.ndim) + tuple(a.shape)
-            if axes := tuple(k for k, size in enumerate(sizes) if size != second.shape[k]):
+            if axes := broadcast_axes(a.shape, second.shape):
                 second = self.xp.sum(second, axis=axes, keepdims=True)
             for_a = self.run(EXPM_ADJOINT, a, g_exponential) + second
         return for_a, self.run(EXPM_ADJOINT, a, g) if needed[1] else None

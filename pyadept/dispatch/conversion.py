@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from pyadept.backends.contract import DeviceTensor
+from pyadept.backends.contract import DLPACK_HOST, DeviceTensor
 from pyadept.backends.cpu.layout import has_whole_strides
 from pyadept.backends.cpu.tensor import CpuTensor
 from pyadept.core.dtypes import DType, check_numeric
 from pyadept.core.properties import Device
 from pyadept.dispatch.operands import host_array, is_torch_tensor
 
-DLPACK_HOST = (1, 0)  # kDLCPU in dlpack.h, and the device's number
 DLPACK_GPU_MEMORY = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
 

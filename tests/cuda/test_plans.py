@@ -13,6 +13,9 @@ from pyadept.reference.scaling import balancing_exponents, times_power_of_two
 from tests.entrywise import FAMILIES, with_zero_row_sums
 from tests.oracles import random_stack
 
+#: The struct Record in expm_record.cuh.
+RECORD = np.dtype([("squarings", np.int16), ("degree", np.int8), ("flags", np.int8)])
+
 
 def dense(rng, n):
     return random_stack(rng, (n, n), "f8", 1)
@@ -28,7 +31,7 @@ def triangular(rng, n):
 
 def plans_on_gpu(cuda, a, method):
     operand, result = (ad.asarray(a, device=cuda).impl.array for _ in range(2))
-    records = to_host(exponential.expm(operand, result, method=method)).view(exponential.RECORD)
+    records = to_host(exponential.expm(operand, result, method=method)).view(RECORD)
     return records[["degree", "squarings"]].tolist()
 
 

@@ -11,7 +11,7 @@ from pyadept.backends.cuda.runtime import download, upload
 from pyadept.backends.cuda.source import STORAGE_DTYPES, UFUNCS, Module
 from pyadept.core.dtypes import KERNEL_DTYPES, Array, DType, promoted
 from pyadept.core.shape import Shape
-from pyadept.core.shape_rules import broadcast_shapes, check_broadcasts_to
+from pyadept.core.shape_rules import check_broadcasts_to, elementwise_shape
 
 _ANY_BUILD = Module("elementwise", np.dtype(np.float64))  # for kernels that do not use T
 
@@ -83,12 +83,11 @@ def apply_ufunc(
         dtype = np.dtype(np.float64)
     check_kernel_type(name, dtype)
     arrays = [x if isinstance(x, DeviceArray) else from_host(np.array(x, dtype)) for x in operands]
-    shape = broadcast_shapes({f"x{k}": x.shape for k, x in enumerate(arrays, start=1)})
+    shape = elementwise_shape(*(x.shape for x in arrays), out=None if out is None else out.shape)
     if out is None:
         out = DeviceArray.empty(shape, dtype)
     else:
         out.check_writable()
-        check_broadcasts_to(shape, out.shape)
         if not np.can_cast(dtype, out.dtype, "same_kind"):
             raise TypeError(f"{name} gives {dtype}, which a tensor of {out.dtype} cannot hold.")
     _run(Module("elementwise", dtype), "apply_ufunc", name, arrays, out)

@@ -10,14 +10,14 @@ from typing import Any
 from cuda.core import Buffer
 from cuda.core.utils import StridedMemoryView
 
-from pyadept.backends.contract import exports_a_copy
+from pyadept.backends.contract import DLPACK_HOST, exports_a_copy
 from pyadept.backends.cuda.array import DeviceArray, Storage, check_storable
 from pyadept.backends.cuda.elementwise import copy_of, to_host
 from pyadept.backends.cuda.runtime import DEVICE_NUMBER, gpu, synchronize
 from pyadept.core.indexer import Indexer
 
 #: DLPack's kind of device, and the device's number.
-DLPACK_HOST, DLPACK_GPU = (1, 0), (2, DEVICE_NUMBER)
+DLPACK_GPU = (2, DEVICE_NUMBER)
 #: How both protocols spell the legacy default stream, and how DLPack says "do not wait".
 OUR_STREAM, NO_WAIT = 1, -1
 

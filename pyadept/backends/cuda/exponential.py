@@ -19,14 +19,11 @@ STACK_BYTES = 2**26
 #: Enough blocks to fill a large GPU, when it only looks for matrices that have left the range.
 MAX_EXTENDED_BLOCKS = 256
 
-#: The struct of this name in expm_record.cuh.
-RECORD = np.dtype([("squarings", np.int16), ("degree", np.int8), ("flags", np.int8)])
-
 _INT = np.dtype(np.int32)
 
 
 def expm(*stacks: DeviceArray, method: Method) -> DeviceArray:
-    """Take a, perhaps t, and a stack for exp(t·a). Return each matrix's RECORD as an int."""
+    """Take a, perhaps t, and a stack for exp(t·a). Return each matrix's Record, as an int."""
     a, *times, result = stacks
     n, dtype = result.shape[-1], result.dtype
     t = as_type(times[0], np.promote_types(dtype, float)) if times else None

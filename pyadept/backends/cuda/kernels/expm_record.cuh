@@ -2,7 +2,7 @@
 
 #include "expm_generators.cuh"
 
-// exponential.py describes the same fields to NumPy.
+// tests/cuda/test_plans.py describes the same fields to NumPy.
 struct Record {
     short squarings;
     char degree;
