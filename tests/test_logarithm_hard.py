@@ -60,7 +60,7 @@ def test_half_turns_get_real_results(rng, logm, sqrtm, fractional_matrix_power, 
 @real_dtypes
 @pytest.mark.parametrize("n", [3, 4, 6])
 def test_a_stack_of_half_turns_needs_no_schur_form(monkeypatch, rng, dtype, n):
-    monkeypatch.setattr(last_resort, "triangular_form", None)
+    monkeypatch.setattr(last_resort, "nested_form", None)
     a = np.array([rigid_motion(rng, n, np.pi, 10.0**k) for k in range(-3, 7)], dtype)
     log = linalg.logm(a)
     assert not log[:, -1].any()

@@ -5,11 +5,12 @@ An error in p·log a is a relative error in the power, so that product is kept s
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from pyadept.backends.cpu import staging
-from pyadept.backends.cpu.covariances import covariance_powers
+from pyadept.backends.cpu.covariances import covariance_powers, on_range
 from pyadept.backends.cpu.formulas import ON_NDARRAYS
 from pyadept.backends.cpu.half_turns import by_flipping
 from pyadept.backends.cpu.logarithm import prepare_logarithm_for_powers
@@ -31,6 +32,7 @@ from pyadept.definitions.exponential import EXPM
 from pyadept.definitions.solvers import plan_square
 from pyadept.definitions.whole_powers import matrix_power
 from pyadept.reference.last_resort import last_resort_powers
+from pyadept.reference.nested import first_block
 from pyadept.reference.schur import is_singular_to_rounding, is_triangular
 
 #: About what the masks and copies of p take for each item of a chunk.
@@ -43,8 +45,8 @@ MAX_EXPONENT = 6
 LOGM_FOR_POWERS = Operation("logm_for_powers", plan_square, prepare_logarithm_for_powers)
 
 
-def prepare_power(operands: Sequence[Operand], on_singular: OnNoValue) -> Routine:
-    """Prepare a**p."""
+def prepare_power(operands: Sequence[Operand], on_singular: OnNoValue, depth: int = 0) -> Routine:
+    """Prepare a**p. For `depth`, see reference/nested.py."""
 
     def fill(a: Array, p: Array, result: Array) -> None:
         batch, matrix_bytes = result.shape[:-2], a.shape[-1] ** 2 * a.itemsize
@@ -52,14 +54,14 @@ def prepare_power(operands: Sequence[Operand], on_singular: OnNoValue) -> Routin
         for chunk in staging.chunks_sharing(batch, shared, 2 * matrix_bytes, ITEM_BYTES):
             matrices, powers = (x[staging.cuts_for(x, chunk, 2)] for x in (a, p))
             _by_iteration(matrices, powers, result[chunk])
-        _finish(a, p, result, on_singular)
+        _finish(a, p, result, on_singular, depth)
 
     return through_numpy("numpy", operands, fill)
 
 
-def _by_iteration(a: Array, p: Array, result: Array) -> Array:
+def _by_iteration(a: Array, p: Array, result: Array | None = None) -> Array:
     """Fill in and return the result, with NaN for the items that need another method."""
-    fractions = p - np.trunc(p)
+    result, fractions = np.empty_like(a) if result is None else result, p - np.trunc(p)
     if fractions.any():
         own = staging.without_repeats(a, 2)
         scales = _scales(own)
@@ -122,17 +124,19 @@ def _whole_powers(a: Array, p: Array) -> Array:
     return result
 
 
-def _finish(a: Array, p: Array, result: Array, on_singular: OnNoValue) -> None:
+def _finish(a: Array, p: Array, result: Array, on_singular: OnNoValue, depth: int) -> None:
     """Replace the NaN of each finite item. The items that share a matrix share its Schur form."""
     each_a, each_p = _for_each_item(a, result), _for_each_item(p, result)
+    of_values = covariance_powers, partial(by_flipping, _by_iteration)
     for indices in find_unfinished(each_a, result):
-        for method in (covariance_powers, _half_turn_powers):
+        for method in [partial(on_range, _by_iteration, depth=depth)] if depth else of_values:
             found = method(gather(each_a, indices), gather(each_p, indices))
             indices = settle(result, indices, found)
-        matrices, powers = gather(each_a, indices), gather(each_p, indices)[:, 0, 0]
+        powers = gather(each_p, indices)[:, 0, 0]
         is_left = np.isfinite(powers)
         if on_singular == "nan":
-            is_left[is_left] = ~has_lone_negative_eigenvalue(matrices[is_left])
+            matrices = gather(first_block(each_a, depth), indices[is_left])
+            is_left[is_left] = ~has_lone_negative_eigenvalue(matrices)
 
         alike = defaultdict(list)
         for k in np.flatnonzero(is_left):
@@ -140,11 +144,8 @@ def _finish(a: Array, p: Array, result: Array, on_singular: OnNoValue) -> None:
             alike[source, powers[k] > 0, powers[k].is_integer()].append(k)
         for (source, *_), ks in alike.items():
             with blaming(source, on_singular):
-                scatter(result, indices[ks], last_resort_powers(a[source], powers[ks], _expm))
-
-
-def _half_turn_powers(a: Array, p: Array) -> Array:
-    return by_flipping(lambda flipped, p: _by_iteration(flipped, p, np.empty_like(flipped)), a, p)
+                found = last_resort_powers(a[source], powers[ks], _expm, depth)
+                scatter(result, indices[ks], found)
 
 
 def _for_each_item(stack: Array, result: Array) -> Array:

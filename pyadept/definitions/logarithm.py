@@ -50,13 +50,18 @@ def plan_logm_report(a: TensorProperties) -> Plan:
 class FunctionRule(Rule):
     """Differentiates f(a): its change in a direction e is the corner of f([[a, e], [0, a]]).
 
-    No eigenvalue enters this, so repeated ones are like any others. Where the derivative does not
-    exist, the larger matrix has no f, and the result is NaN.
+    No eigenvalue enters this, so repeated ones are like any others. For a singular matrix, see
+    reference/nested.py. Where there is no derivative, the larger matrix has no f, and gives NaN.
     """
 
     @staticmethod
     def save(inputs: Sequence[Value], results: Sequence[Value]) -> Sequence[Value]:
         return *inputs, *results
+
+    @property
+    def depth(self) -> int:
+        """How many derivatives the matrix holds already."""
+        return int(self.operation.options.get("depth", 0))
 
     def push_forward(self, *tangents: Value) -> Value:
         a, da = self.cast(self.saved[0], tangents[0])
@@ -73,7 +78,7 @@ class FunctionRule(Rule):
         Next to the jump, the larger matrix would magnify rounding errors by the square of the
         distance. The flipped matrix has no jump, and the turn has a derivative in closed form.
         """
-        if self.is_complex(a):
+        if self.is_complex(a) or self.depth:  # a nested matrix has been flipped already
             return self.value_and_change(a, e)[1]
         xp, times, p = self.xp, partial(self.run, MATMUL), self.exponent(a)
         turn = follow_turn(self, a, self.run(QUARTER_TURNS, a), e)
@@ -89,7 +94,8 @@ class FunctionRule(Rule):
         """Return f(a) and L(a, e) from the larger matrix. L is linear in `e`, which is rescaled."""
         n, a_size, e_size = a.shape[-1], self.size_of(a), self.size_of(e)
         wanted = a_size * self.shrinkage(a / a_size, e / e_size)
-        larger = self.evaluate(self.blocks(a, e / e_size * wanted, a))
+        f = nested_operation(self.operation.name, self.depth + 1)
+        larger = self.run(f, self.blocks(a, e / e_size * wanted, a), *self.saved[1:-1])
         return larger[..., :n, :n], corner_of(larger) / wanted * e_size
 
     def shrinkage(self, a: Value, e: Value) -> Value:
@@ -107,11 +113,7 @@ class FunctionRule(Rule):
 
     def exponent(self, a: Value) -> Value | None:
         """Return the p of f(a) = a**p as 1×1 matrices, or None for the logarithm."""
-        return None if self.operation.name == "logm" else self.xp.full((), 0.5, dtype=a.dtype)
-
-    def evaluate(self, a: Value) -> Value:
-        """Return f(a), or NaN where there is none."""
-        return self.run(function_operation(self.operation.name, "nan"), a)
+        return self.xp.full((), 0.5, dtype=a.dtype) if self.operation.name == "sqrtm" else None
 
 
 class PowerRule(FunctionRule):
@@ -136,46 +138,18 @@ class PowerRule(FunctionRule):
         is_marked = xp.any(xp.isnan(result), axis=(-2, -1))
         return replace(self, saved=[a, xp.where(is_marked, xp.ones_like(p), p), finite])
 
-    def change(self, a: Value, e: Value) -> Value:
-        # Above p = 1, λᵖ is flat at 0. So the part of `e` within the null space changes nothing,
-        # but it would give the larger matrix a defective zero eigenvalue.
-        xp, p, times = self.xp, self.exponent(a), partial(self.run, MATMUL)
-        null = self.null_projector(a, (p > 1) & (p != xp.round(p)))
-        return super().change(a, e - times(times(null, e), null))
-
     def slope(self, weight: Value) -> Value:
         """Return the derivative in `p`, for the matrices whose `weight` is not zero.
 
-        For p > 0, λᵖ·log λ tends to 0 with λ. So the zeros of a singular matrix may be replaced.
-        A fourth root first takes its other eigenvalues well clear of zero.
+        For p > 0, λᵖ·log λ tends to 0 with λ. So the logarithm may skip zero eigenvalues.
         """
-        xp, (a,), logm = self.xp, self.cast(self.saved[0]), function_operation("logm", "nan")
-        log = self.run(logm, a)
-        has_none = xp.any(xp.isnan(log), axis=(-2, -1), keepdims=True)
-        is_used = xp.any(weight != 0, axis=(-2, -1), keepdims=True)
-        is_singular = has_none & is_used & (self.exponent(a) > 0)
-        root = self.power_where(is_singular, a, 0.25)
-        regular = root + self.size_of(root) * self.null_projector(a, is_singular)
-        log = xp.where(has_none & (is_singular | ~is_used), 4 * self.run(logm, regular), log)
-        return self.run(MATMUL, self.saved[-1], log)
-
-    def null_projector(self, a: Value, is_wanted: Value) -> Value:
-        """Return the projector on the null space, or zero. λᵖ tends to 1 with p, unless λ = 0."""
-        xp, identity = self.xp, self.xp.eye(a.shape[-1], dtype=a.dtype)
-        null = identity - self.power_where(is_wanted, a, 2.0**-80)
-        nullity = xp.abs(xp.sum(identity * null, axis=(-2, -1), keepdims=True))
-        return xp.where(nullity > 0.5, null, 0.0)
-
-    def power_where(self, is_wanted: Value, a: Value, p: float) -> Value:
-        """Return a**p for the wanted matrices, and the identity for the others."""
-        chosen = self.xp.where(is_wanted, a, self.xp.eye(a.shape[-1], dtype=a.dtype))
-        return self.run(power_operation("nan"), chosen, p)
+        xp, (a,) = self.xp, self.cast(self.saved[0])
+        log = self.run(nested_operation("logm_on_range", self.depth), a)
+        is_unused = xp.all(weight == 0, axis=(-2, -1), keepdims=True)
+        return self.run(MATMUL, self.saved[-1], xp.where(xp.isnan(log) & is_unused, 0.0, log))
 
     def exponent(self, a: Value) -> Value:
         return self.xp.astype(self.saved[1][..., None, None], self.xp.real(a).dtype)
-
-    def evaluate(self, a: Value) -> Value:
-        return self.run(power_operation("nan"), a, self.saved[1])
 
 
 @cache
@@ -197,6 +171,15 @@ def power_operation(on_singular: OnNoValue) -> Operation:
         options=singular_option(on_singular, OnNoValue),
         derivative=PowerRule,
     )
+
+
+@cache
+def nested_operation(name: str, depth: int) -> Operation:
+    """Return one of the above, or "logm_on_range", for matrices that hold `depth` derivatives."""
+    is_power = name == "fractional_matrix_power"
+    plain = power_operation("nan") if is_power else function_operation(name, "nan")
+    skips = {"takes_logarithm": True, "skips_zeros": True} if name == "logm_on_range" else {}
+    return replace(plain, options={**plain.options, **skips, "depth": depth})
 
 
 #: This stops at the iteration, and gives NaN for the matrices that need more.

@@ -1,6 +1,7 @@
 """Roots, logarithms and powers by Schur's method, for the matrices that the iteration leaves.
 
-The kernels hand theirs over too, since LAPACK does most of the work.
+The kernels hand theirs over too, since LAPACK does most of the work. A `depth` above 0 marks a
+block matrix that holds derivatives, as in nested.py.
 """
 
 from collections.abc import Callable
@@ -9,8 +10,9 @@ import numpy as np
 
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.roots import NoLogarithmError, limits
+from pyadept.reference.nested import first_block
 from pyadept.reference.roots import cayley, twice_atanh
-from pyadept.reference.schur import Triangular, is_singular_to_rounding, triangular_form
+from pyadept.reference.schur import Triangular, is_singular_to_rounding, nested_form
 
 #: Takes a matrix and a vector of times, and returns exp(t·a) for each.
 type Exponential = Callable[[Array, Array], Array]
@@ -19,25 +21,25 @@ type Exponential = Callable[[Array, Array], Array]
 MAX_ROOTS = 1023
 
 
-def schur_root(a: Array) -> Array:
+def schur_root(a: Array, depth: int = 0) -> Array:
     """Return the principal square root of one finite matrix."""
-    form = triangular_form(a, allows_singular=True)
+    form = nested_form(a, True, depth)
     return _transform_back(form, triangular_root(form.t, form.is_lifted) * form.scale**0.5, a)
 
 
-def schur_logarithm(a: Array) -> Array:
-    """Return the principal logarithm of one finite matrix."""
-    form = triangular_form(a, allows_singular=False)
+def schur_logarithm(a: Array, depth: int = 0, allows_singular: bool = False) -> Array:
+    """Return the principal logarithm of one finite matrix. Allowed zero eigenvalues stay zero."""
+    form = nested_form(a, allows_singular, depth)
     return _transform_back(form, triangular_logarithm(form), a)
 
 
-def last_resort_powers(a: Array, p: Array, expm: Exponential) -> Array:
+def last_resort_powers(a: Array, p: Array, expm: Exponential, depth: int = 0) -> Array:
     """Return one finite matrix to each of some powers, of one sign and all whole or none."""
-    if p[0] < 0 and is_singular_to_rounding(a):
+    if p[0] < 0 and is_singular_to_rounding(first_block(a, depth)):
         raise NoLogarithmError(())
     if p[0].is_integer():
         return np.array([np.linalg.matrix_power(in_double(a), int(k)) for k in p])
-    form = triangular_form(a, allows_singular=p[0] > 0)
+    form = nested_form(a, p[0] > 0, depth)
     powers = expm(triangular_logarithm(form), p.astype(float))
     return _transform_back(form, powers, a)
 

@@ -12,6 +12,7 @@ import numpy as np
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.lapack import lapack_function
 from pyadept.core.roots import NoLogarithmError, NoRealResultError, NoRootError
+from pyadept.reference.nested import first_block, nested_factors
 from pyadept.reference.roots import determinant_condition, invert, norm
 from pyadept.reference.scaling import larger_part
 
@@ -19,7 +20,7 @@ from pyadept.reference.scaling import larger_part
 #: computation that made the matrix may have. The second applies only where it averts an error.
 NOISE, SLACK = 2, 256
 
-DOUBLE_EPS = float(np.finfo(float).eps)
+DOUBLE_EPS, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 
 #: An angle too small to change anything but the side of the negative axis.
 NUDGE = 1e-30
@@ -56,7 +57,7 @@ def triangular_form(a: Array, allows_singular: bool) -> Triangular:
     unsure = unsure_of_side(t[mixed, mixed], size)
 
     left, right = q, q.conj().T
-    radius = zero_radius(t, mixed, eps, size, is_singular)
+    radius = zero_radius(t, mixed, eps, size, count_zeros(a) if is_singular else 0)
     if allows_singular and (is_zero := abs(eigenvalues(t)) <= radius).any():
         left, t, right = without_zeros(t, q, is_zero, eps, is_exact=not size)
         unsure = [x for x in unsure if abs(x) > radius]
@@ -76,14 +77,38 @@ def triangular_form(a: Array, allows_singular: bool) -> Triangular:
     return Triangular(left, t, right, is_lifted, scale)
 
 
+def nested_form(m: Array, allows_singular: bool, depth: int) -> Triangular:
+    """Reduce a matrix of nested.py. Its first block decides where the eigenvalues belong."""
+    left, t, right, is_lifted, scale = form = triangular_form(
+        first_block(m, depth), allows_singular
+    )
+    if not depth:
+        return form
+    values, slack = t.diagonal(), SLACK * np.finfo(m.dtype).eps
+    if m.dtype.kind == "f" and (abs(values.imag) <= -slack * values.real).any():
+        raise NoRealResultError(())  # the least change can part a pair of negative eigenvalues
+    factors = nested_factors(in_double(m) / scale, left, t, right)
+    return Triangular(*factors, np.tile(is_lifted, 2**depth), scale)
+
+
 def is_singular_to_rounding(a: Array) -> Array:
     """Say of each matrix whether rounding its entries could have hidden a zero determinant."""
     has_zero = (a.diagonal(axis1=-2, axis2=-1) == 0).any(axis=-1)
     rounding, a = max(float(np.finfo(a.dtype).epsneg), 8 * DOUBLE_EPS), in_double(a)
-    largest = np.maximum(larger_part(a).max(axis=-1, keepdims=True), np.finfo(float).tiny)
+    largest = np.maximum(larger_part(a).max(axis=-1, keepdims=True), TINY)
     scaled = np.ldexp(1.0, -np.frexp(largest)[1]) * a  # exact, and keeps the inverse in range
     is_regular = determinant_condition(scaled, invert(scaled)) * rounding < 1
     return np.where(is_triangular(a), has_zero, ~is_regular)
+
+
+def count_zeros(a: Array) -> int:
+    """Return the nullity of a singular matrix, whatever the scales of its rows and columns."""
+    scaled = in_double(a)
+    for axis in (1, 0):
+        scaled = scaled / np.maximum(larger_part(scaled).max(axis, keepdims=True), TINY)
+    values = np.linalg.svdvals(scaled)
+    noise = NOISE * np.finfo(a.dtype).eps * np.sqrt(np.mean(values**2))
+    return max(int((values <= noise).sum()), 1)
 
 
 def is_triangular(a: Array) -> Array:
@@ -142,11 +167,11 @@ def unsure_of_side(t: Array, size: float) -> list[complex]:
     return [x for x in below if all(map(is_nearly_eigenvalue, (x.real, (x + x.real) / 2)))]
 
 
-def zero_radius(t: Array, mixed: slice, eps: float, size: float, is_singular: bool) -> float:
-    """Return the size up to which an eigenvalue stands for zero."""
+def zero_radius(t: Array, mixed: slice, eps: float, size: float, n_hidden: int) -> float:
+    """Return the size up to which an eigenvalue stands for zero. Rounding hid `n_hidden` zeros."""
     values, radius = eigenvalues(t), 0.0
     slack = SLACK * eps * max(size, abs(values).max())
-    if is_singular and size:
+    if n_hidden and size:
         # Far from normal, a zero eigenvalue is inaccurate. The singular values still count them.
         noise, furthest = NOISE * DOUBLE_EPS * size, eps ** (2 / 3) * size
         nullity = (np.linalg.svdvals(t[mixed, mixed]) <= noise).sum()
@@ -154,7 +179,8 @@ def zero_radius(t: Array, mixed: slice, eps: float, size: float, is_singular: bo
         radius = np.sort(abs(values[mixed]))[:n_zeros].max(initial=noise)
         if radius > furthest:
             raise NoRootError(())
-        slack = max(slack, furthest)
+        least = np.sort(abs(values))[:n_hidden]
+        radius, slack = least[least <= slack].max(initial=radius), max(slack, furthest)
     is_slightly_negative = (values.real < 0) & (abs(values) <= slack) & (t.dtype.kind == "f")
     return float(abs(values[is_slightly_negative]).max(initial=radius))
 

@@ -4,16 +4,22 @@ With A = F·Fᴴ and F = U·Σ·Vᴴ, the power is U·Σ²ᵖ·Uᴴ. Whatever ro
 out of F, in the units of each variance. Clipping eigenvalues would charge it to the small ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pyadept.backends.cpu.decompositions import ROTATING, in_lanes, prepare_eigh_by_lapack
+from pyadept.backends.cpu.decompositions import (
+    ROTATING,
+    in_lanes,
+    prepare_eigh,
+    prepare_eigh_by_lapack,
+)
 from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine
 from pyadept.backends.cpu.unfinished import fill_with, largest_entries, products
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.lapack import lapack_function
+from pyadept.reference.nested import first_block, nested_factors
 from pyadept.reference.schur import DOUBLE_EPS, EXTREME, NOISE, SLACK
 
 #: A product such as F·P·Fᵀ is symmetric only to about this many ε of its largest entry.
@@ -47,6 +53,34 @@ def covariance_powers(a: Array, p: Array | float) -> Array:
     return result
 
 
+def on_range(
+    function: Callable[[Array, Array], Array], m: Array, p: Array | float, depth: int
+) -> Array:
+    """Apply `function(t, p)` to nested covariances, without their zeros. NaN marks the others.
+
+    The fourth root has the rank that the value has, and its eigenvalues are well clear of zero.
+    """
+    result, p = np.full_like(m, np.nan), np.broadcast_to(p, (len(m), 1, 1))
+    roots = covariance_powers(first_block(m, depth), np.where(p > 0, 0.25, np.nan))
+    if not (is_chosen := ~np.isnan(roots[:, 0, 0])).any():
+        return result
+    values, vectors = _eigenpairs(prepare_eigh, roots[is_chosen])
+    is_kept = values > SLACK * DOUBLE_EPS * values[..., -1:]
+    # All get the largest rank, with copies of the largest eigenvalue for padding.
+    rank = max(is_kept.sum(axis=-1).max(), 1)
+    values = np.where(is_kept, values, np.where(is_kept[..., -1:], values[..., -1:], 1))
+    left, t = (vectors * is_kept)[..., -rank:], np.eye(rank) * values[..., -rank:] ** 4
+    left, t, right = nested_factors(m[is_chosen], left, t, left.mT.conj())
+    result[is_chosen] = left @ function(t, p[is_chosen].astype(float)) @ right
+    return result
+
+
+def _eigenpairs(prepare: Callable[..., Routine], a: Array) -> tuple[Array, Array]:
+    values, vectors = np.empty((len(a), 1, a.shape[-1])), np.empty(a.shape, a.dtype)
+    fill_with(prepare, a, values, vectors)
+    return values, vectors
+
+
 def _prepare_lanes(operands: Sequence[Operand], **limits: float) -> Routine:
     return in_lanes(orthogonal.CovarianceKernel, operands, ROTATING, **limits)
 
@@ -78,10 +112,8 @@ def _by_eigenvalues(a: Array, p: Array, eps: float) -> Array:
     is_chosen = (largest_entries(skew) <= ASYMMETRY * eps * sizes) & (sizes < EXTREME)
     least = np.einsum("kii->ki", a).real.min(axis=1)  # no less than the least eigenvalue
     is_chosen &= least >= -SLACK * eps * a.shape[-1] * sizes
-    a, p = (a - skew / 2)[is_chosen], p[is_chosen].repeat(a.shape[-1], axis=2)
-    values, vectors = np.empty(p.shape), np.empty(a.shape, a.dtype)
-    fill_with(prepare_eigh_by_lapack, a, values, vectors)
+    values, vectors = _eigenpairs(prepare_eigh_by_lapack, (a - skew / 2)[is_chosen])
     is_semidefinite = values[..., :1] >= -SLACK * eps * values[..., -1:]
-    powers = np.where(is_semidefinite, np.maximum(values, 0) ** p, np.nan)
+    powers = np.where(is_semidefinite, np.maximum(values, 0) ** p[is_chosen], np.nan)
     result[is_chosen] = products(vectors * powers, vectors.mT.conj())
     return result

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from pyadept.backends.cpu.blas import find_gemm
-from pyadept.backends.cpu.covariances import covariance_powers
+from pyadept.backends.cpu.covariances import covariance_powers, on_range
 from pyadept.backends.cpu.half_turns import by_flipping
 from pyadept.backends.cpu.isa import logm
 from pyadept.backends.cpu.kernel_choice import CostModel
@@ -18,6 +18,7 @@ from pyadept.core.indexer import Indexer
 from pyadept.core.roots import limits
 from pyadept.core.singularity import OnNoValue
 from pyadept.reference.last_resort import schur_logarithm, schur_root
+from pyadept.reference.nested import first_block
 from pyadept.reference.roots import by_iteration
 
 #: The cost of a root. A logarithm takes about twice as long.
@@ -37,14 +38,21 @@ _FLAG = Operand(np.dtype(np.int32), Indexer((1, 1)))
 
 
 def prepare_function(
-    operands: Sequence[Operand], takes_logarithm: bool, on_singular: OnNoValue
+    operands: Sequence[Operand],
+    takes_logarithm: bool,
+    on_singular: OnNoValue,
+    depth: int = 0,
+    skips_zeros: bool = False,
 ) -> Routine:
-    """Prepare log(a) or √a."""
+    """Prepare log(a) or √a. For `depth`, see reference/nested.py.
+
+    A logarithm that `skips_zeros` leaves zero eigenvalues at zero, as a root does.
+    """
     kernel, iterate = prepare_iteration(operands, takes_logarithm)
 
     def fill(a: Array, result: Array) -> None:
         if iterate(a, result):
-            _finish(a, result, takes_logarithm, on_singular)
+            _finish(a, result, takes_logarithm, on_singular, depth, skips_zeros)
 
     return Routine(kernel, fill)
 
@@ -111,18 +119,30 @@ def _iterate(takes_logarithm: bool, a: Array, _p: Array | None = None) -> Array:
 
 
 @np.errstate(all="ignore")
-def _finish(a: Array, result: Array, takes_logarithm: bool, on_singular: OnNoValue) -> None:
+def _finish(
+    a: Array,
+    result: Array,
+    takes_logarithm: bool,
+    on_singular: OnNoValue,
+    depth: int,
+    skips_zeros: bool,
+) -> None:
     """Try the methods that take whole stacks, then Schur's method on the rest, first to last."""
     iterate, p = partial(_iterate, takes_logarithm), None if takes_logarithm else 0.5
-    methods = [partial(by_flipping if a.dtype.kind == "f" else by_turning, iterate, p=p)]
-    if not takes_logarithm:
-        methods.insert(0, partial(covariance_powers, p=0.5))
-    last_resort = schur_logarithm if takes_logarithm else schur_root
+    methods = []
+    if skips_zeros or (depth and not takes_logarithm):
+        methods.append(partial(on_range, iterate, p=0.5, depth=depth))
+    elif not takes_logarithm:
+        methods.append(partial(covariance_powers, p=0.5))
+    if a.dtype.kind == "c" or not depth:  # a derivative's rule has done its own flipping
+        methods.append(partial(by_flipping if a.dtype.kind == "f" else by_turning, iterate, p=p))
+    logarithm = partial(schur_logarithm, allows_singular=skips_zeros)
+    last_resort = logarithm if takes_logarithm else schur_root
     for indices in find_unfinished(a, result):
         for method in methods:
             indices = settle(result, indices, method(gather(a, indices)))
         if on_singular == "nan":
-            indices = indices[~has_lone_negative_eigenvalue(gather(a, indices))]
+            indices = indices[~has_lone_negative_eigenvalue(gather(first_block(a, depth), indices))]
         for index in map(tuple, indices):
             with blaming(index, on_singular):
-                result[index] = last_resort(a[index])
+                result[index] = last_resort(a[index], depth)
