@@ -77,10 +77,14 @@ def test_a_whole_power_has_a_derivative_without_a_logarithm(rng):
     assert_allclose(change(lambda x: linalg.fractional_matrix_power(x, 2), a, e), a @ e + e @ a)
 
 
-def test_where_there_is_no_derivative_only_that_matrix_gets_nan(rng):
-    a = torch.tensor([[[1.0, 1], [1, 1]], [[2, 1], [1, 2]]], requires_grad=True)
-    linalg.sqrtm(a).backward(torch.from_numpy(random_stack(rng, (2, 2, 2), "f4")))
-    assert a.grad.isnan().any(dim=(1, 2)).tolist() == [True, False]
+@pytest.mark.parametrize("function", [linalg.sqrtm, linalg.logm])
+def test_where_there_is_no_derivative_only_that_matrix_gets_nan(rng, function):
+    """The least change can part a pair of negative eigenvalues, and leave no real result."""
+    q = orthogonal(rng, 4)
+    a = np.array([-np.eye(4), q * [-9, -9, 1, 2] @ q.T, q * [9, 9, 1, 2] @ q.T])
+    a = torch.from_numpy(a).requires_grad_()
+    function(a).backward(torch.from_numpy(random_stack(rng, a.shape, "f8")))
+    assert a.grad.isnan().any(dim=(1, 2)).tolist() == [True, True, False]
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -192,4 +196,4 @@ def test_a_singular_matrix_s_power_has_a_derivative_in_p_and_above_1_in_a(rng, d
     found = change(
         lambda x: linalg.fractional_matrix_power(x, 1.5), a.expand(4, 4, 4).numpy().copy(), e
     )
-    assert_allclose(found, expected, atol=10 * np.finfo(dtype).eps ** 0.5 * abs(expected).max())
+    assert_allclose(found, expected, atol=limit * abs(expected).max())

@@ -103,13 +103,15 @@ class FunctionRule(Rule):
 
         That corner is −a⁻¹·e·a⁻¹. If it dwarfed the rest, the matrix would look far from normal,
         and take Schur's method. But `e` must stay well above the rounding errors in `a`.
+        A singular `a` needs no factor, and one would cost its higher derivatives digits.
         """
         xp, (a, e) = self.xp, map(self.framework.stop_gradient, (a, e))
         inverse = self.run(solve_operation("ignore"), a, xp.eye(a.shape[-1], dtype=a.dtype))
         corner = self.run(MATMUL, self.run(MATMUL, inverse, e), inverse)
         factor = self.size_of(inverse) / self.size_of(corner)
-        least = float(xp.finfo(factor.dtype).eps) ** 0.4
-        return xp.where(factor < 1, xp.clip(factor, least, None), 1.0)
+        eps = float(xp.finfo(factor.dtype).eps)
+        is_regular = xp.sum(xp.abs(a * inverse.mT), axis=(-2, -1), keepdims=True) < 1 / (8 * eps)
+        return xp.where(is_regular & (factor < 1), xp.clip(factor, eps**0.4, None), 1.0)
 
     def exponent(self, a: Value) -> Value | None:
         """Return the p of f(a) = a**p as 1×1 matrices, or None for the logarithm."""
