@@ -34,22 +34,13 @@ MAX_IN_LANES = 64
 
 def covariance_powers(a: Array, p: Array | float) -> Array:
     """Raise the covariances in a finite stack to positive powers. NaN marks the other items."""
-    eps, n = float(np.finfo(a.dtype).eps), a.shape[-1]
-    skew, trace = a[:, 0, -1] - a[:, -1, 0].conj(), np.einsum("kii", a).real
-    if not (abs(skew) <= SLACK * eps * trace).any():  # a glance rules out most other stacks
-        return np.full_like(a, np.nan)
-    a, p = in_double(a), np.broadcast_to(p, (len(a), 1, 1)).astype(float)
-    result = np.empty(a.shape, a.dtype)
-    negligible = n**0.5 * (NOISE * eps + FACTOR_NOISE * DOUBLE_EPS)
-    limits = {"negligible": negligible, "slack": SLACK * eps + negligible}
-    if n <= MAX_IN_LANES:
-        fill_with(_prepare_lanes, a, p, result, **limits)
-    else:
-        for k, matrix in enumerate(a):
-            result[k] = _by_lapack(matrix, p[k, 0, 0], **limits)
-    if (is_left := np.isnan(result[:, 0, 0])).any():
-        result[is_left] = _by_eigenvalues(a[is_left], p[is_left], eps)
-    result[~((p > 0) & (p < np.inf))[:, 0, 0]] = np.nan
+    eps, variances = float(np.finfo(a.dtype).eps), np.einsum("kii->ik", a).real.copy()
+    p, result = np.broadcast_to(p, (len(a), 1, 1)), in_double(np.full_like(a, np.nan))
+    # A glance at the corners and the diagonal rules out most other matrices.
+    slack, skew = SLACK * eps * variances.sum(axis=0), a[:, 0, -1] - a[:, -1, 0].conj()
+    is_chosen = (abs(skew) <= slack) & (variances.min(axis=0) >= -len(variances) * slack)
+    if (is_chosen := is_chosen & ((p > 0) & (p < np.inf))[:, 0, 0]).any():
+        result[is_chosen] = _by_factors(in_double(a[is_chosen]), p[is_chosen].astype(float), eps)
     return result
 
 
@@ -72,6 +63,21 @@ def on_range(
     left, t = (vectors * is_kept)[..., -rank:], np.eye(rank) * values[..., -rank:] ** 4
     left, t, right = nested_factors(m[is_chosen], left, t, left.mT.conj())
     result[is_chosen] = left @ function(t, p[is_chosen].astype(float)) @ right
+    return result
+
+
+def _by_factors(a: Array, p: Array, eps: float) -> Array:
+    n = a.shape[-1]
+    result = np.empty(a.shape, a.dtype)
+    negligible = n**0.5 * (NOISE * eps + FACTOR_NOISE * DOUBLE_EPS)
+    limits = {"negligible": negligible, "slack": SLACK * eps + negligible}
+    if n <= MAX_IN_LANES:
+        fill_with(_prepare_lanes, a, p, result, **limits)
+    else:
+        for k, matrix in enumerate(a):
+            result[k] = _by_lapack(matrix, p[k, 0, 0], **limits)
+    if (is_left := np.isnan(result[:, 0, 0])).any():
+        result[is_left] = _by_eigenvalues(a[is_left], p[is_left], eps)
     return result
 
 
@@ -110,8 +116,6 @@ def _by_eigenvalues(a: Array, p: Array, eps: float) -> Array:
     """
     sizes, skew, result = largest_entries(a), a - a.mT.conj(), np.full_like(a, np.nan)
     is_chosen = (largest_entries(skew) <= ASYMMETRY * eps * sizes) & (sizes < EXTREME)
-    least = np.einsum("kii->ki", a).real.min(axis=1)  # no less than the least eigenvalue
-    is_chosen &= least >= -SLACK * eps * a.shape[-1] * sizes
     values, vectors = _eigenpairs(prepare_eigh_by_lapack, (a - skew / 2)[is_chosen])
     is_semidefinite = values[..., :1] >= -SLACK * eps * values[..., -1:]
     powers = np.where(is_semidefinite, np.maximum(values, 0) ** p[is_chosen], np.nan)

@@ -1,11 +1,11 @@
 # The logarithm: log A = 2ˢ·log X, where X is A after s square roots, and log X = 2·atanh(Z) for
 # Z = (X + I)⁻¹·(X − I). Roots are taken until the series of atanh is short.
 
-cdef Mask[real] take_logarithm(Workspace[real]* space) noexcept nogil:
-    """Write the logarithms of INPUT to RESULT, and return those that passed the checks."""
+cdef Mask[real] take_logarithm(Workspace[real]* space, Mask[real] wanted) noexcept nogil:
+    """Write the logarithms of INPUT to RESULT, and return the wanted ones that passed the checks."""
     cdef const Settings* limits = space.settings
     cdef Pack[real] exponent, n_groups, bound, doubling, zero = splat(<real>0), n_roots = zero
-    cdef Mask[real] passed = is_finite(norm(space, INPUT)), is_far = passed
+    cdef Mask[real] passed = wanted & is_finite(norm(space, INPUT)), is_far = passed
     copy_slot(space, RADICAND, INPUT)
     while True:
         exponent = centring_exponent(mean_eigenvalue(space, RADICAND))

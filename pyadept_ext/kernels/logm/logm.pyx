@@ -66,14 +66,15 @@ cdef int evaluate_batch(
 cdef Mask[real] evaluate_block(Workspace[real]* space) noexcept nogil:
     """Fill RESULT from INPUT, and return the matrices that passed every check."""
     cdef Mask[real] passed, is_lower = is_lower_triangular(space.layout, slot(space, INPUT))
+    cdef Mask[real] wanted = ~is_plainly_indefinite(space.layout, slot(space, INPUT))
     fill(&space.counts[0], <int>N_COUNTS * MAX_WIDTH, 0)
 
     # Pivoting would fill in a lower triangle's zeros. It leaves an upper triangle alone.
     transpose_chosen(space.layout, slot(space, INPUT), is_lower)
     if space.settings.takes_logarithm:
-        passed = take_logarithm(space)
+        passed = take_logarithm(space, wanted)
     else:
-        passed = take_root(space, INPUT, ~no_lane(splat(<real>0)))
+        passed = take_root(space, INPUT, wanted)
         passed = passed & ~loses_variances(space, passed)
     restore_unit_rows(space)
     transpose_chosen(space.layout, slot(space, RESULT), is_lower)

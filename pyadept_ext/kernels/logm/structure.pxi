@@ -55,20 +55,37 @@ cdef Mask[real] loses_variances(Workspace[real]* space, Mask[real] chosen) noexc
     cdef Layout layout = space.layout
     cdef real* a = slot(space, INPUT)
     cdef real limit = VARIANCE_ROUNDOFFS * roundoff(a)
-    cdef Pack[real] error, unit
-    cdef Number[real] x, y
+    cdef Pack[real] error
     cdef Mask[real] is_blurred = no_lane(load(a))
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i
     for i in range(layout.n_rows):
         error = entry_size(layout, slot(space, CORRECTION), i, i)
         is_blurred = is_blurred | (error > entry_size(layout, a, i, i) * limit)
-    chosen = chosen & is_blurred
+    return is_hermitian(layout, a, chosen & is_blurred, limit)
+
+
+cdef Mask[real] is_plainly_indefinite(Layout layout, const real* a) noexcept nogil:
+    """Find the Hermitian matrices with a negative diagonal entry, and so a negative eigenvalue."""
+    cdef Mask[real] has_negative = no_lane(load(a))
+    cdef Py_ssize_t i
+    for i in range(layout.n_rows):
+        has_negative = has_negative | (get_entry(layout, a, i, i) < <real>0)
+    return is_hermitian(layout, a, has_negative, <real>0)
+
+
+cdef Mask[real] is_hermitian(
+    Layout layout, const real* a, Mask[real] chosen, real limit
+) noexcept nogil:
+    """Find the chosen matrices whose entry (i, j) is within limit·√|aᵢᵢ·aⱼⱼ| of its mirror's."""
+    cdef Pack[real] error, unit
+    cdef Number[real] x, y
+    cdef Py_ssize_t i, j
     for i in range(layout.n_rows):
         if not any_lane(chosen):
             break
         for j in range(i + 1):
             x, y = get_number(layout, a, i, j), get_number(layout, a, j, i)
             error = size_of(layout.planes, make_number(x.re - y.re, x.im + y.im))
-            unit = root(get_entry(layout, a, i, i)) * root(get_entry(layout, a, j, j))
+            unit = root(entry_size(layout, a, i, i)) * root(entry_size(layout, a, j, j))
             chosen = chosen & (error <= unit * limit)
     return chosen
