@@ -27,13 +27,13 @@ class MatmulRule(Rule):
 
     def push_forward(self, *tangents: Value) -> Value:
         a, b, da, db = self.cast(*self.saved, *tangents)
-        return self.run(MATMUL, da, b) + self.run(MATMUL, a, db)
+        return self.run(self.operation, da, b) + self.run(self.operation, a, db)
 
     def pull_back(self, needed: Sequence[bool], *cotangents: Value) -> Gradients:
         (a, b), (g,) = self.cast(*self.saved), cotangents
         return (
-            self.run(MATMUL, g, self.adjoint(b)) if needed[0] else None,
-            self.run(MATMUL, self.adjoint(a), g) if needed[1] else None,
+            self.run(self.operation, g, self.adjoint(b)) if needed[0] else None,
+            self.run(self.operation, self.adjoint(a), g) if needed[1] else None,
         )
 
 
