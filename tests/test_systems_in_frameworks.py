@@ -154,6 +154,21 @@ def test_a_mode_that_overflows_leaves_the_others_their_gradients(dtype, name):
     assert not for_a[0].any()
 
 
+def test_a_rate_that_overflows_is_infinite_and_has_its_sign():
+    a = torch.tensor([[0.5, -1, 0], [0, 0.5, 0], [0, 0, -1 / 256]])
+    step = partial(sampled, "bq", a)
+    dt, b, q = (
+        torch.tensor(256.0),
+        torch.tensor([0.0, -0.5, 1]),
+        torch.diag(torch.tensor([0, 1, 1.0])),
+    )
+    for_a, for_b, for_q = torch.func.jvp(lambda dt: step(dt, b, q), (dt,), (dt / 256,))[1]
+    inf, decay = np.inf, np.exp(-1)
+    assert_allclose(for_a, [[inf, -inf, 0], [0, inf, 0], [0, 0, -decay / 256]], rtol=1e-5)
+    assert_allclose(for_b, [inf, -inf, decay], rtol=1e-5)
+    assert_allclose(for_q, [[inf, -inf, 0], [-inf, inf, 0], [0, 0, decay**2]], rtol=1e-5)
+
+
 @pytest.mark.parametrize("name", ["a", "b", "q"])
 def test_systems_are_redone_in_a_batch_of_any_length(name):
     a, one = np.diag([1e3, -0.5]), np.eye(2)

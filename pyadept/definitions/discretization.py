@@ -6,6 +6,7 @@ from functools import cache, partial
 from pyadept.backends.cpu.discretization import (
     prepare_discretize,
     prepare_noise_adjoint,
+    prepare_sparse_product,
     prepare_transition_adjoint,
 )
 from pyadept.core.derivative import Gradients, Rule, Value, corner_of
@@ -16,7 +17,7 @@ from pyadept.core.properties import TensorProperties
 from pyadept.core.shape import Shape, sizes_agree
 from pyadept.core.shape_rules import broadcast_shapes, solve_shapes, square_size
 from pyadept.definitions.exponential import AdjointRule
-from pyadept.definitions.product import MATMUL
+from pyadept.definitions.product import MatmulRule, plan_matmul
 
 
 def plan_discretize(
@@ -154,18 +155,14 @@ class DiscretizeRule(SystemRule):
 
     def _rates(self) -> list[Value]:
         """Return each result's derivative in dt: a·f, f·b and f·q·fᴴ."""
-        (a, _, b, q), f = self._named(self.saved), self._capped(self.saved[-1])
-        rates = [self.run(MATMUL, a, f)]
+        (a, _, b, q), f = self._named(self.saved), self.saved[-1]
+        times = partial(self.run, SPARSE_PRODUCT)
+        rates = [times(a, f)]
         if b is not None:
-            rates.append(self.run(MATMUL, f, b))
+            rates.append(times(f, b))
         if q is not None:
-            spread = self.run(MATMUL, self._capped(self.run(MATMUL, f, q)), self.adjoint(f))
-            rates.append(self.plus_adjoint(spread) / 2)
+            rates.append(self.plus_adjoint(times(times(f, q), self.adjoint(f))) / 2)
         return rates
-
-    def _capped(self, x: Value) -> Value:
-        """Replace infinity with the largest number, so that it leaves a factor of zero alone."""
-        return self.xp.where(self.xp.isinf(x), float(self.xp.finfo(x.dtype).max), x)
 
     def _named(self, values: Sequence[Value]) -> tuple[Value, Value, Value, Value]:
         """Return a, dt as 1×1 matrices, b and q, with None for those that the call lacks."""
@@ -220,6 +217,9 @@ class TransitionAdjointRule(AdjointRule):
         return *super().pull_back(needed, *cotangents), None, None
 
 
+SPARSE_PRODUCT = Operation(
+    "sparse_product", plan_matmul, prepare_sparse_product, derivative=MatmulRule
+)
 NOISE_ADJOINT = Operation(
     "noise_adjoint", partial(plan_adjoint, 2), prepare_noise_adjoint, derivative=NoiseAdjointRule
 )

@@ -10,6 +10,7 @@ from pyadept.backends.cpu.exponential import prepare_expm, prepare_expm_adjoint
 from pyadept.backends.cpu.isa import discretize
 from pyadept.backends.cpu.kernel_choice import CostModel
 from pyadept.backends.cpu.layout import as_stack
+from pyadept.backends.cpu.product import prepare_matmul
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments, through_numpy
 from pyadept.backends.cpu.staging import chunks_of
 from pyadept.core.doubling import doubling_rules
@@ -94,6 +95,22 @@ def prepare_transition_adjoint(operands: Sequence[Operand]) -> Routine:
         if not np.isfinite(gradient.sum() + marks.sum()):
             gradient += marks
             _where_lost(redo, [x, g, a, dt, gradient], slice(4, None))
+
+    return through_numpy(name, operands, fill)
+
+
+def prepare_sparse_product(operands: Sequence[Operand]) -> Routine:
+    """Prepare x·y in which a zero is an absent term, so that an overflow spreads no NaN."""
+    name, multiply = prepare_matmul(operands)
+
+    def redo(x: Array, y: Array, product: Array) -> None:
+        pairs = ((x[:, :, k, None], y[:, None, k]) for k in range(x.shape[-1]))
+        product[...] = sum(np.where((u == 0) | (v == 0), 0, u * v) for u, v in pairs)
+
+    def fill(x: Array, y: Array, product: Array) -> None:
+        multiply(x, y, product)
+        if not np.isfinite(product.sum()):
+            _where_lost(redo, [x, y, product], slice(2, None))
 
     return through_numpy(name, operands, fill)
 
