@@ -85,6 +85,15 @@ def test_the_trace_of_a_half_turn_is_not_enough(a):
         linalg.logm(a)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_all_the_zeros_of_a_product_of_covariances_are_found(rng, dtype):
+    """One that was taken for a small eigenvalue would cost the fifth root 4%."""
+    x, y = random_stack(rng, (2, 20, 8, 1), dtype) + 2
+    a = (x @ x.mT.conj()) @ (y @ y.mT.conj())
+    expected = a * np.trace(a, axis1=1, axis2=2)[:, None, None] ** -0.8
+    assert error_in_roundoffs(linalg.fractional_matrix_power(a, 0.2), expected) < 40
+
+
 @dtypes
 @pytest.mark.parametrize(("n", "rank"), [(3, 2), (7, 4), (13, 12), (27, 11), (70, 66), (5, 9)])
 def test_a_covariance_in_mixed_units_keeps_each_variance(rng, dtype, n, rank):

@@ -64,6 +64,11 @@ def sqrtm(a: Like[Kind], *, on_singular: OnNoValue = "raise") -> Kind:
         If a matrix has a defective zero eigenvalue, as [[0, 1], [0, 0]] has; or is real and has a
         negative eigenvalue that is no part of a half turn. For the second, pass ``a + 0j``.
 
+    Notes
+    -----
+    A singular matrix is differentiated along the matrices of its rank, so ``sqrtm(x @ x.mT)`` has
+    its true gradient for a tall `x`. The infinite part, which would raise the rank, is left out.
+
     Examples
     --------
     >>> import pyadept as ad

@@ -10,9 +10,9 @@ import numpy as np
 
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.roots import NoLogarithmError, limits
-from pyadept.reference.nested import first_block
+from pyadept.reference.nested import nested_form
 from pyadept.reference.roots import cayley, twice_atanh
-from pyadept.reference.schur import Triangular, is_singular_to_rounding, nested_form
+from pyadept.reference.schur import Triangular, is_singular_to_rounding
 
 #: Takes a matrix and a vector of times, and returns exp(t·a) for each.
 type Exponential = Callable[[Array, Array], Array]
@@ -35,7 +35,7 @@ def schur_logarithm(a: Array, depth: int = 0, allows_singular: bool = False) -> 
 
 def last_resort_powers(a: Array, p: Array, expm: Exponential, depth: int = 0) -> Array:
     """Return one finite matrix to each of some powers, of one sign and all whole or none."""
-    if p[0] < 0 and is_singular_to_rounding(first_block(a, depth)):
+    if p[0] < 0 and not depth and is_singular_to_rounding(a):
         raise NoLogarithmError(())
     if p[0].is_integer():
         return np.array([np.linalg.matrix_power(in_double(a), int(k)) for k in p])

@@ -11,13 +11,29 @@ A = diag(4, 0), it takes the change [[a, b], [c, d]] to [[a/4, b/2], [c/2, 0]].
 
 import numpy as np
 
-from pyadept.core.dtypes import Array
+from pyadept.core.dtypes import Array, in_double
+from pyadept.core.roots import NoRealResultError
+from pyadept.reference.schur import SLACK, Triangular, triangular_form
 
 
 def first_block(m: Array, depth: int) -> Array:
     """Return the A of each nested matrix."""
     n = m.shape[-1] >> depth
     return m[..., :n, :n]
+
+
+def nested_form(m: Array, allows_singular: bool, depth: int) -> Triangular:
+    """Reduce one nested matrix. Its first block decides where the eigenvalues belong."""
+    if not depth:
+        return triangular_form(m, allows_singular)
+    # If the value needed a regular matrix, it found one. A second test might round the other way.
+    form = triangular_form(first_block(m, depth), allows_singular, is_regular=not allows_singular)
+    left, t, right, is_lifted, scale = form
+    values, slack = t.diagonal(), SLACK * np.finfo(m.dtype).eps
+    if m.dtype.kind == "f" and (abs(values.imag) <= -slack * values.real).any():
+        raise NoRealResultError(())  # the least change can part a pair of negative eigenvalues
+    factors = nested_factors(in_double(m) / scale, left, t, right)
+    return Triangular(*factors, np.tile(is_lifted, 2**depth), scale)
 
 
 def nested_factors(m: Array, left: Array, t: Array, right: Array) -> tuple[Array, Array, Array]:

@@ -12,7 +12,6 @@ import numpy as np
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.lapack import lapack_function
 from pyadept.core.roots import NoLogarithmError, NoRealResultError, NoRootError
-from pyadept.reference.nested import first_block, nested_factors
 from pyadept.reference.roots import determinant_condition, invert, norm
 from pyadept.reference.scaling import larger_part
 
@@ -42,10 +41,10 @@ class Triangular(NamedTuple):
     scale: float
 
 
-def triangular_form(a: Array, allows_singular: bool) -> Triangular:
+def triangular_form(a: Array, allows_singular: bool, is_regular: bool = False) -> Triangular:
     """Reduce one finite matrix, or raise a NoPrincipalValueError with an empty index."""
     eps, is_real = float(np.finfo(a.dtype).eps), a.dtype.kind == "f"
-    is_singular = bool(is_singular_to_rounding(a))
+    is_singular = not is_regular and bool(is_singular_to_rounding(a))
     if is_singular and not allows_singular:
         raise NoLogarithmError(())
 
@@ -75,20 +74,6 @@ def triangular_form(a: Array, allows_singular: bool) -> Triangular:
     back = np.argsort(order)
     left, right = (balance[:, None] * left)[back], (right / balance)[:, back]
     return Triangular(left, t, right, is_lifted, scale)
-
-
-def nested_form(m: Array, allows_singular: bool, depth: int) -> Triangular:
-    """Reduce a matrix of nested.py. Its first block decides where the eigenvalues belong."""
-    left, t, right, is_lifted, scale = form = triangular_form(
-        first_block(m, depth), allows_singular
-    )
-    if not depth:
-        return form
-    values, slack = t.diagonal(), SLACK * np.finfo(m.dtype).eps
-    if m.dtype.kind == "f" and (abs(values.imag) <= -slack * values.real).any():
-        raise NoRealResultError(())  # the least change can part a pair of negative eigenvalues
-    factors = nested_factors(in_double(m) / scale, left, t, right)
-    return Triangular(*factors, np.tile(is_lifted, 2**depth), scale)
 
 
 def is_singular_to_rounding(a: Array) -> Array:

@@ -2,7 +2,7 @@
 # Z = (X + I)⁻¹·(X − I). Roots are taken until the series of atanh is short.
 
 cdef Mask[real] take_logarithm(Workspace[real]* space, Mask[real] wanted) noexcept nogil:
-    """Write the logarithms of INPUT to RESULT, and return the wanted ones that passed the checks."""
+    """Write the logarithms of INPUT to RESULT, and return the wanted ones that pass the checks."""
     cdef const Settings* limits = space.settings
     cdef Pack[real] exponent, n_groups, bound, doubling, zero = splat(<real>0), n_roots = zero
     cdef Mask[real] passed = wanted & is_finite(norm(space, INPUT)), is_far = passed
