@@ -35,12 +35,16 @@ MAX_IN_LANES = 64
 def covariance_powers(a: Array, p: Array | float) -> Array:
     """Raise the covariances in a finite stack to positive powers. NaN marks the other items."""
     eps, variances = float(np.finfo(a.dtype).eps), np.einsum("kii->ik", a).real.copy()
-    p, result = np.broadcast_to(p, (len(a), 1, 1)), in_double(np.full_like(a, np.nan))
+    p = np.broadcast_to(p, (len(a), 1, 1)).astype(float)
     # A glance at the corners and the diagonal rules out most other matrices.
     slack, skew = SLACK * eps * variances.sum(axis=0), a[:, 0, -1] - a[:, -1, 0].conj()
     is_chosen = (abs(skew) <= slack) & (variances.min(axis=0) >= -len(variances) * slack)
-    if (is_chosen := is_chosen & ((p > 0) & (p < np.inf))[:, 0, 0]).any():
-        result[is_chosen] = _by_factors(in_double(a[is_chosen]), p[is_chosen].astype(float), eps)
+    is_chosen &= ((p > 0) & (p < np.inf))[:, 0, 0]
+    if len(a) and is_chosen.all():
+        return _by_factors(in_double(a), p, eps)
+    result = in_double(np.full_like(a, np.nan))
+    if is_chosen.any():
+        result[is_chosen] = _by_factors(in_double(a[is_chosen]), p[is_chosen], eps)
     return result
 
 
