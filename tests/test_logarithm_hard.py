@@ -60,7 +60,7 @@ def test_half_turns_get_real_results(rng, logm, sqrtm, fractional_matrix_power, 
 @real_dtypes
 @pytest.mark.parametrize("n", [3, 4, 6])
 def test_a_stack_of_half_turns_needs_no_schur_form(monkeypatch, rng, dtype, n):
-    monkeypatch.setattr(last_resort, "triangular_form", None)
+    monkeypatch.setattr(last_resort, "nested_form", None)
     a = np.array([rigid_motion(rng, n, np.pi, 10.0**k) for k in range(-3, 7)], dtype)
     log = linalg.logm(a)
     assert not log[:, -1].any()
@@ -83,6 +83,15 @@ def test_a_half_turn_has_one_sense_in_any_batch_and_function(rng, dtype):
 def test_the_trace_of_a_half_turn_is_not_enough(a):
     with pytest.raises(NoRealResultError):
         linalg.logm(a)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_all_the_zeros_of_a_product_of_covariances_are_found(rng, dtype):
+    """One that was taken for a small eigenvalue would cost the fifth root 4%."""
+    x, y = random_stack(rng, (2, 20, 8, 1), dtype) + 2
+    a = (x @ x.mT.conj()) @ (y @ y.mT.conj())
+    expected = a * np.trace(a, axis1=1, axis2=2)[:, None, None] ** -0.8
+    assert error_in_roundoffs(linalg.fractional_matrix_power(a, 0.2), expected) < 40
 
 
 @dtypes

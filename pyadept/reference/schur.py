@@ -19,7 +19,7 @@ from pyadept.reference.scaling import larger_part
 #: computation that made the matrix may have. The second applies only where it averts an error.
 NOISE, SLACK = 2, 256
 
-DOUBLE_EPS = float(np.finfo(float).eps)
+DOUBLE_EPS, TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
 
 #: An angle too small to change anything but the side of the negative axis.
 NUDGE = 1e-30
@@ -41,10 +41,10 @@ class Triangular(NamedTuple):
     scale: float
 
 
-def triangular_form(a: Array, allows_singular: bool) -> Triangular:
+def triangular_form(a: Array, allows_singular: bool, is_regular: bool = False) -> Triangular:
     """Reduce one finite matrix, or raise a NoPrincipalValueError with an empty index."""
     eps, is_real = float(np.finfo(a.dtype).eps), a.dtype.kind == "f"
-    is_singular = bool(is_singular_to_rounding(a))
+    is_singular = not is_regular and bool(is_singular_to_rounding(a))
     if is_singular and not allows_singular:
         raise NoLogarithmError(())
 
@@ -56,7 +56,7 @@ def triangular_form(a: Array, allows_singular: bool) -> Triangular:
     unsure = unsure_of_side(t[mixed, mixed], size)
 
     left, right = q, q.conj().T
-    radius = zero_radius(t, mixed, eps, size, is_singular)
+    radius = zero_radius(t, mixed, eps, size, count_zeros(a) if is_singular else 0)
     if allows_singular and (is_zero := abs(eigenvalues(t)) <= radius).any():
         left, t, right = without_zeros(t, q, is_zero, eps, is_exact=not size)
         unsure = [x for x in unsure if abs(x) > radius]
@@ -80,10 +80,20 @@ def is_singular_to_rounding(a: Array) -> Array:
     """Say of each matrix whether rounding its entries could have hidden a zero determinant."""
     has_zero = (a.diagonal(axis1=-2, axis2=-1) == 0).any(axis=-1)
     rounding, a = max(float(np.finfo(a.dtype).epsneg), 8 * DOUBLE_EPS), in_double(a)
-    largest = np.maximum(larger_part(a).max(axis=-1, keepdims=True), np.finfo(float).tiny)
+    largest = np.maximum(larger_part(a).max(axis=-1, keepdims=True), TINY)
     scaled = np.ldexp(1.0, -np.frexp(largest)[1]) * a  # exact, and keeps the inverse in range
     is_regular = determinant_condition(scaled, invert(scaled)) * rounding < 1
     return np.where(is_triangular(a), has_zero, ~is_regular)
+
+
+def count_zeros(a: Array) -> int:
+    """Return the nullity of a singular matrix, whatever the scales of its rows and columns."""
+    scaled = in_double(a)
+    for axis in (1, 0):
+        scaled = scaled / np.maximum(larger_part(scaled).max(axis, keepdims=True), TINY)
+    values = np.linalg.svdvals(scaled)
+    noise = NOISE * np.finfo(a.dtype).eps * np.sqrt(np.mean(values**2))
+    return max(int((values <= noise).sum()), 1)
 
 
 def is_triangular(a: Array) -> Array:
@@ -142,11 +152,11 @@ def unsure_of_side(t: Array, size: float) -> list[complex]:
     return [x for x in below if all(map(is_nearly_eigenvalue, (x.real, (x + x.real) / 2)))]
 
 
-def zero_radius(t: Array, mixed: slice, eps: float, size: float, is_singular: bool) -> float:
-    """Return the size up to which an eigenvalue stands for zero."""
+def zero_radius(t: Array, mixed: slice, eps: float, size: float, n_hidden: int) -> float:
+    """Return the size up to which an eigenvalue stands for zero. Rounding hid `n_hidden` zeros."""
     values, radius = eigenvalues(t), 0.0
     slack = SLACK * eps * max(size, abs(values).max())
-    if is_singular and size:
+    if n_hidden and size:
         # Far from normal, a zero eigenvalue is inaccurate. The singular values still count them.
         noise, furthest = NOISE * DOUBLE_EPS * size, eps ** (2 / 3) * size
         nullity = (np.linalg.svdvals(t[mixed, mixed]) <= noise).sum()
@@ -154,7 +164,8 @@ def zero_radius(t: Array, mixed: slice, eps: float, size: float, is_singular: bo
         radius = np.sort(abs(values[mixed]))[:n_zeros].max(initial=noise)
         if radius > furthest:
             raise NoRootError(())
-        slack = max(slack, furthest)
+        least = np.sort(abs(values))[:n_hidden]
+        radius, slack = least[least <= slack].max(initial=radius), max(slack, furthest)
     is_slightly_negative = (values.real < 0) & (abs(values) <= slack) & (t.dtype.kind == "f")
     return float(abs(values[is_slightly_negative]).max(initial=radius))
 
