@@ -86,6 +86,14 @@ def test_torch_func_agrees_with_autograd(rng, function, shapes):
 
 
 @differentiable
+def test_complex_gradients_under_vmap(rng, function, shapes):
+    """A step with no rule for vmap would warn."""
+    gradient = torch.func.grad(lambda *inputs: last(function(*inputs)).sin().sum().real)
+    stacks = [tensor(rng, (2, *shape), "c16") for shape in shapes]
+    assert_close(torch.func.vmap(gradient)(*stacks)[1], gradient(*(x[1] for x in stacks)))
+
+
+@differentiable
 def test_vmap_over_each_operand(rng, function, shapes):
     for k, shape in enumerate(shapes):
         inputs = [tensor(rng, s) for s in shapes]

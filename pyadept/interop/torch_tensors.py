@@ -6,6 +6,7 @@ through an operator, which is always right, but takes longer than a small batch 
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from types import SimpleNamespace
 from typing import Any
 
 import array_api_compat.torch as xp
@@ -67,7 +68,9 @@ def call_on(operation: Operation, operands: Sequence[object], out: object = None
     return call_operator(operation, operands) if arrays is None else compute(operation, arrays)
 
 
-_PYTORCH = Framework(xp, call_on, Tensor.detach)
+# array-api-compat's conj has no rule for vmap, which would warn and take the items one by one.
+_FUNCTIONS = SimpleNamespace(**vars(xp) | {"conj": lambda x: x.conj().resolve_conj()})
+_PYTORCH = Framework(_FUNCTIONS, call_on, Tensor.detach)
 
 
 def _is_recorded(operands: Sequence[object]) -> bool:
