@@ -70,6 +70,21 @@ class UnstableFactorsError(SingularMatrixError):
         )
 
 
+class FactorUnderflowError(SingularMatrixError):
+    """An LU or Cholesky factor needs an entry out of its type's range. `index` is its place.
+
+    >>> print(FactorUnderflowError((2,)))  # doctest: +ELLIPSIS
+    Underflow in the factor L at batch index (2,): ...
+    """
+
+    def __str__(self) -> str:
+        return (
+            f"Underflow in the factor L{self.place}: the rows of the matrix differ so much in size "
+            "that L needs an entry beyond the range of its type, and solutions would be wrong. "
+            "Pass the matrix itself to solve or slogdet, which even out its rows, or scale it."
+        )
+
+
 def pivot_out_of_range(n: int, pivot: float) -> ValueError:
     """Build the error for a pivot that names no row of an n×n matrix."""
     return ValueError(

@@ -2,7 +2,9 @@
 
 # ruff: noqa: I001
 # fmt: off
-from pyadept.core.errors import NotPositiveDefiniteError, SingularMatrixError, UnstableFactorsError
+from pyadept.core.errors import (
+    FactorUnderflowError, NotPositiveDefiniteError, SingularMatrixError, UnstableFactorsError,
+)
 from pyadept.core.roots import NoPrincipalValueError
 from pyadept.interop import register_with_torch
 from pyadept.linalg.condition import expm_cond
@@ -24,8 +26,8 @@ from pyadept.linalg.solvers import (
 from pyadept.linalg.whole_powers import matrix_power
 
 __all__ = [
-    "NoPrincipalValueError", "NotPositiveDefiniteError", "SingularMatrixError",
-    "UnstableFactorsError", "cho_solve",
+    "FactorUnderflowError", "NoPrincipalValueError", "NotPositiveDefiniteError",
+    "SingularMatrixError", "UnstableFactorsError", "cho_solve",
     "cholesky", "cross", "cumulative_matmul", "det", "diagonal", "discretize", "eig", "eigh",
     "eigvals", "eigvalsh", "expm", "expm_adjoint", "expm_cond", "expm_frechet",
     "fractional_matrix_power", "inv", "logm", "lstsq", "lu_factor", "lu_solve", "matmul",
