@@ -1,4 +1,4 @@
-"""How far the entries may grow in an elimination, which reference/growth.py explains."""
+"""How far the entries may grow or shrink in an elimination. See reference/growth.py."""
 
 import math
 
@@ -12,22 +12,32 @@ GROWTH_PER_ROW = 4
 #: No matrix up to 8×8 grows more than this, so those are spared the test.
 SMALL_GROWTH = 128
 
+#: Bits of room below overflow, for sums that are larger than their terms.
+SUM_BITS = 12
+
+
+def underflow_margin(dtype: DType) -> float:
+    """Return the size below which a number is so near underflow that what is lost can matter."""
+    return float(np.finfo(dtype).smallest_normal / np.finfo(dtype).epsneg)
+
+
+def tiny_shift(dtype: DType) -> int:
+    """Return the power of two that lifts even the smallest subnormal above that margin."""
+    return -2 * np.finfo(dtype).negep
+
 
 def allowed_growth(n: int) -> int:
-    """Return the growth beyond which a matrix is factored again, with complete pivoting."""
+    """Return the growth beyond which a matrix is factored again, with more care."""
     return max(GROWTH_PER_ROW * n, SMALL_GROWTH)
 
 
-def growth_limit(n: int) -> float:
-    """Return the allowed growth, or infinity if a kernel can skip the test."""
-    return _if_reachable(allowed_growth(n), n)
+def allowed_stored_growth(n: int, dtype: DType) -> float:
+    """Return the growth allowed in factors that the user keeps: a third of the digits are lost."""
+    return max(float(np.finfo(dtype).eps ** (-1 / 3)), 4 * allowed_growth(n))
 
 
-def stored_growth_limit(n: int, dtype: DType) -> float:
-    """Return the growth beyond which given factors are refused: a third of the digits are lost."""
-    return _if_reachable(max(float(np.finfo(dtype).eps) ** (-1 / 3), 4 * allowed_growth(n)), n)
-
-
-def _if_reachable(limit: float, n: int) -> float:
-    """Entries at most double in each step."""
-    return limit if n - 1 > math.log2(limit) else math.inf
+def kernel_limits(n: int, allowed: float) -> dict[str, float]:
+    """Return the Limits of a kernel. It skips the test of columns that cannot grow enough."""
+    is_reachable = n - 1 > math.log2(allowed)  # they at most double in each step
+    growth = allowed if is_reachable else math.inf
+    return {"growth": growth, "row_growth": allowed, "sum_bits": SUM_BITS}

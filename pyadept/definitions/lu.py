@@ -1,7 +1,7 @@
 """The LU factorization and its solve, as Operations."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -143,3 +143,7 @@ def lu_solve_operation(on_singular: OnSingular) -> Operation:
 
 
 LU_FACTOR = Operation("lu_factor", plan_lu_factor, prepare_lu_factor, derivative=LuFactorRule)
+#: Returns factors that have lost entries to underflow too, for `explain` to show.
+UNCHECKED_LU_FACTOR = Operation(
+    "lu_factor", plan_lu_factor, partial(prepare_lu_factor, raises=False)
+)

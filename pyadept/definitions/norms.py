@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from pyadept.backends.cpu.formulas import prepare_formula
+from pyadept.backends.cpu.norms import prepare_norm
 from pyadept.core.derivative import Framework, Value
 from pyadept.core.dtypes import floating, real_part
 from pyadept.core.norms import p_norm
@@ -43,7 +43,7 @@ def matrix_norm_operation(ord: float | str) -> Operation:
     return Operation(
         "matrix_norm",
         plan_matrix_norm,
-        partial(prepare_formula, matrix_norm),
+        partial(prepare_norm, matrix_norm),
         options={"ord": ord},
         in_framework=partial(matrix_norm, ord=ord),
     )

@@ -9,6 +9,7 @@ from pyadept.backends.cpu.formulas import prepare_formula
 from pyadept.backends.cpu.least_squares import NO_RANK
 from pyadept.core.derivative import Framework, Gradients, Rule, Value
 from pyadept.core.dtypes import Array, floating, in_double
+from pyadept.core.growth import SUM_BITS
 from pyadept.core.operation import Operation, Plan, Stack
 from pyadept.core.properties import TensorProperties
 from pyadept.core.shape import Shape
@@ -16,7 +17,6 @@ from pyadept.core.shape_rules import broadcast_shapes, matrix_size
 from pyadept.definitions.decompositions import SVDVALS, svd_operation
 from pyadept.definitions.least_squares import DOUBLE, RANK_DTYPE
 from pyadept.definitions.product import MATMUL
-from pyadept.reference.growth import SUM_BITS
 
 
 def plan_matrix_rank(x: TensorProperties, rtol: TensorProperties | None = None) -> Plan:

@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyadept.core.dtypes import Array, floating
-from pyadept.core.errors import NotPositiveDefiniteError
+from pyadept.core.errors import FactorUnderflowError, NotPositiveDefiniteError
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import square_size
 from pyadept.reference.solvers import solve_triangular
+from pyadept.reference.uneven_rows import has_lost_entries
 
 
 def cholesky(a: ArrayLike) -> Array:
@@ -30,7 +31,15 @@ def cholesky(a: ArrayLike) -> Array:
                 raise NotPositiveDefiniteError(index)
             lower[k, k] = np.sqrt(column[0].real)
             lower[k + 1 :, k] = column[1:] / lower[k, k]
+        if has_underflowed(a[index], lower):
+            raise FactorUnderflowError(index)
     return factors
+
+
+def has_underflowed(a: Array, lower: Array) -> bool:
+    """Say whether L has lost an entry that matters. Only the lower triangle of `a` is read."""
+    hermitian = np.tril(a) + np.tril(a, -1).conj().T
+    return has_lost_entries(hermitian.astype(lower.dtype), lower, lower.conj().T)
 
 
 def cho_solve(factor: tuple[ArrayLike, bool], b: ArrayLike) -> Array:

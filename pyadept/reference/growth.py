@@ -8,11 +8,8 @@ too, keeps them small. Its search costs as much as the elimination, so it is the
 import numpy as np
 
 from pyadept.core.dtypes import Array
-from pyadept.core.growth import growth_limit
+from pyadept.core.growth import SUM_BITS, allowed_growth, tiny_shift, underflow_margin
 from pyadept.reference.scaling import larger_part, sum_of_parts
-
-#: Of room below overflow, for sums that are larger than their terms.
-SUM_BITS = 12
 
 
 @np.errstate(all="ignore")
@@ -28,41 +25,17 @@ def growth(a: Array, lu: Array) -> float:
 
 def has_gone_wrong(a: Array, lu: Array) -> bool:
     """Say whether the factors of a finite matrix have grown, overflowed or underflowed."""
-    limits, largest = np.finfo(lu.dtype), sum_of_parts(lu.diagonal()).max(initial=0)
-    has_left_range = not np.isfinite(largest) or 0 < largest < limits.tiny / limits.epsneg
-    return bool(np.isfinite(a).all() and (has_left_range or growth(a, lu) > growth_limit(len(a))))
-
-
-@np.errstate(all="ignore")
-def is_uneven(pivots: Array) -> bool:
-    """Say whether the pivots lie so far apart that a multiplier may have underflowed."""
-    limits, sizes = np.finfo(pivots.dtype), sum_of_parts(pivots)
-    return bool(sizes.min(initial=np.inf) / (limits.tiny / limits.epsneg) < sizes.max(initial=0))
-
-
-@np.errstate(all="ignore")
-def even_out_rows(a: Array) -> Array | None:
-    """Return a power of two for each row, or None unless one is far smaller than its columns.
-
-    In float32 the multiplier 2⁻¹⁰⁰ / 2¹⁰⁰ would be zero, so both rows are brought to 1:
-
-    >>> even_out_rows(np.float32([[2**100, 2**100], [2**-100, 0]])).tolist()
-    [[-100], [100]]
-    """
-    logs, half = np.floor(np.log2(larger_part(a))), np.finfo(a.dtype).maxexp // 2
-    columns = logs.max(axis=0)
-    gaps = np.nan_to_num(np.fmin.reduce(columns - logs, axis=1, keepdims=True), posinf=0)
-    if gaps.max() <= half or not np.isfinite(a).all():
-        return None
-    down = min(columns.max(), max(columns.min() + half, 0))  # no column may come near underflow
-    return np.asarray(gaps - down, int)
+    largest = sum_of_parts(lu.diagonal()).max(initial=0)
+    has_left_range = not np.isfinite(largest) or 0 < largest < underflow_margin(lu.dtype)
+    has_grown = growth(a, lu) > allowed_growth(len(a))
+    return bool(np.isfinite(a).all() and (has_left_range or has_grown))
 
 
 def shift_into_range(a: Array) -> Array:
     """Return the power of two that takes each matrix away from overflow or underflow, or 0."""
-    limits, largest = np.finfo(a.dtype), larger_part(a).max((-2, -1), keepdims=True, initial=0)
-    shift = np.where(largest < limits.tiny / limits.epsneg, -2 * limits.negep, 0)
-    return np.asarray(np.where(largest > limits.max / 2**SUM_BITS, -SUM_BITS, shift))
+    largest = larger_part(a).max((-2, -1), keepdims=True, initial=0)
+    shift = np.where(largest < underflow_margin(a.dtype), tiny_shift(a.dtype), 0)
+    return np.asarray(np.where(largest > np.finfo(a.dtype).max / 2**SUM_BITS, -SUM_BITS, shift))
 
 
 @np.errstate(all="ignore")

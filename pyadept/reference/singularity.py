@@ -13,6 +13,7 @@ import numpy as np
 from pyadept.core.dtypes import Array
 from pyadept.core.singularity import MARGINS
 from pyadept.reference.scaling import sum_of_parts
+from pyadept.reference.uneven_rows import triangles
 
 
 @np.errstate(all="ignore")
@@ -27,7 +28,7 @@ def is_singular(lu: Array) -> bool:
     if not lu.diagonal().all():
         return True
     epsilon = np.finfo(lu.dtype).eps
-    lower, upper = np.tril(lu, -1) + np.eye(len(lu), dtype=lu.dtype), np.triu(lu)
+    lower, upper = triangles(lu)
     w = _grow(upper)
     if (sum_of_parts(w) < 1 / (MARGINS.screen * epsilon)).all():
         return False

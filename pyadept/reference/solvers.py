@@ -3,29 +3,29 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyadept.core.dtypes import Array, floating
-from pyadept.core.errors import SingularMatrixError, UnstableFactorsError
-from pyadept.core.growth import stored_growth_limit
+from pyadept.core.dtypes import Array, floating, in_double
+from pyadept.core.errors import FactorUnderflowError, SingularMatrixError, UnstableFactorsError
+from pyadept.core.growth import allowed_growth, allowed_stored_growth
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import solve_shapes, square_size
 from pyadept.core.slices import Pairing, for_each_slice
-from pyadept.reference.growth import (
-    even_out_rows,
-    growth,
-    has_gone_wrong,
-    is_uneven,
-    order_of_columns,
-    shift_into_range,
-)
+from pyadept.reference.growth import growth, has_gone_wrong, order_of_columns, shift_into_range
 from pyadept.reference.scaling import sum_of_parts, times_power_of_two
 from pyadept.reference.singularity import is_singular
+from pyadept.reference.uneven_rows import (
+    even_out_rows,
+    exchange_rows,
+    has_lost_entries,
+    needs_even_rows,
+    triangles,
+)
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def lu_factor(a: ArrayLike) -> tuple[Array, Array]:
+def eliminate(a: ArrayLike) -> tuple[Array, Array]:
     """Factor each matrix as P·a = L·U. Return L below U, and the row that each step exchanged.
 
-    >>> lu, pivots = lu_factor([[1, 3], [2, 4]])
+    >>> lu, pivots = eliminate([[1, 3], [2, 4]])
     >>> lu.tolist(), pivots.tolist()
     ([[2.0, 4.0], [0.5, 1.0]], [1, 1])
     """
@@ -41,6 +41,25 @@ def lu_factor(a: ArrayLike) -> tuple[Array, Array]:
             if lu[k, k] != 0:  # otherwise the rest of the column is zero already
                 lu[k + 1 :, k] /= lu[k, k]
             lu[k + 1 :, k + 1 :] -= np.outer(lu[k + 1 :, k], lu[k, k + 1 :])
+    return factors, pivots
+
+
+@np.errstate(all="ignore")
+def lu_factor(a: ArrayLike) -> tuple[Array, Array]:
+    """Eliminate. If that loses a small row, take the pivots as if the rows were even.
+
+    With D·a = L·U, the factors of `a` are D⁻¹·L·D and D⁻¹·U, unless those leave the range.
+    """
+    factors, pivots = eliminate(a)
+    for index in np.ndindex(factors.shape[:-2]):
+        matrix, lu = np.asarray(a)[index].astype(factors.dtype), factors[index]
+        if needs_even_rows(matrix, lu, pivots[index], allowed_stored_growth(len(lu), lu.dtype)):
+            scaled, pivots[index] = eliminate(times_power_of_two(matrix, even_out_rows(matrix)))
+            shifts = even_out_rows(exchange_rows(matrix, pivots[index]))
+            in_l = np.tri(len(lu), k=-1, dtype=int)
+            lu[...] = times_power_of_two(scaled, in_l * shifts.T - shifts)
+            if not np.isfinite(lu).all() or has_lost_entries(matrix, *triangles(lu)):
+                raise FactorUnderflowError(index)
     return factors, pivots
 
 
@@ -84,14 +103,12 @@ def lu_solve(factors: tuple[ArrayLike, ArrayLike], b: ArrayLike) -> Array:
 
     def exchange(pairing: Pairing, matrix: Array, right: Array) -> None:
         matrix, n = matrix.astype(floating(lu.dtype, b.dtype)), len(matrix)
-        product = (np.tril(matrix, -1) + np.eye(n)) @ np.triu(matrix)
-        if growth(product, matrix) > stored_growth_limit(n, matrix.dtype):
+        product = np.matmul(*triangles(in_double(matrix)))
+        if growth(product, matrix) > allowed_stored_growth(n, matrix.dtype):
             raise UnstableFactorsError(pairing.sources[0])
         if is_singular(matrix):
             raise SingularMatrixError(pairing.sources[0])
-        for k, pivot in enumerate(pivots[pairing.sources[0]]):
-            right[[k, pivot]] = right[[pivot, k]]
-        permuted[pairing.index] = right
+        permuted[pairing.index] = exchange_rows(right, pivots[pairing.sources[0]])
 
     for_each_slice(exchange, lu, b.reshape(shapes.b), overwrites=[1])
     y = solve_triangular(lu, permuted, lower=True, unit_diagonal=True)
@@ -115,20 +132,18 @@ def solve(a: ArrayLike, b: ArrayLike) -> Array:
 
 def _factor_stably(a: Array) -> tuple[Array, Array, Array, Array]:
     """Return the factors and pivots of 2**shifts·a[:, order], then the order and the shifts."""
-    lu, pivots = lu_factor(a)
+    lu, pivots = eliminate(a)
     order = np.broadcast_to(np.arange(a.shape[-1]), pivots.shape).copy()
     shifts = np.zeros((*a.shape[:-1], 1), int)  # one for each row
     for index in np.ndindex(a.shape[:-2]):
         has_failed = has_gone_wrong(a[index], lu[index])
-        if has_failed or is_uneven(lu[index].diagonal()):
-            if (for_each_row := even_out_rows(a[index])) is not None:
-                shifts[index] = for_each_row
-            elif has_failed:
-                shifts[index] = shift_into_range(a[index])
+        has_lost = needs_even_rows(a[index], lu[index], pivots[index], allowed_growth(a.shape[-1]))
+        if has_failed or has_lost:
+            shifts[index] = even_out_rows(a[index]) if has_lost else shift_into_range(a[index])
             scaled = times_power_of_two(a[index], shifts[index])
             if has_failed:
                 order[index] = order_of_columns(scaled)
-            lu[index], pivots[index] = lu_factor(scaled[:, order[index]])
+            lu[index], pivots[index] = eliminate(scaled[:, order[index]])
     return lu, pivots, order, shifts
 
 

@@ -15,6 +15,7 @@ from pyadept.backends.cpu.formulas import prepare_lapack
 from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 from pyadept.core.dtypes import Array
+from pyadept.core.growth import SUM_BITS
 from pyadept.core.signs import fix_eigh, fix_svd, sign_weights
 from pyadept.reference.growth import shift_into_range
 from pyadept.reference.scaling import times_power_of_two
@@ -63,7 +64,7 @@ def prepare_svd(operands: Sequence[Operand], full_matrices: bool = False) -> Rou
 def prepare_qr(operands: Sequence[Operand], mode: Any) -> Routine:
     """Prepare Q and R. Our reflections are LAPACK's, so the signs are the same either way."""
     if suits_lanes(operands, REFLECTING):
-        return in_lanes(orthogonal.QrKernel, operands, REFLECTING)
+        return in_lanes(orthogonal.QrKernel, operands, REFLECTING, sum_bits=SUM_BITS)
     return prepare_lapack(partial(_qr, mode), operands)
 
 

@@ -20,8 +20,8 @@ from pyadept.backends.cpu.routine import (
 )
 from pyadept.backends.cpu.threads import get_num_threads
 from pyadept.core.dtypes import Array
-from pyadept.core.errors import NotPositiveDefiniteError
-from pyadept.core.growth import growth_limit
+from pyadept.core.errors import FactorUnderflowError, NotPositiveDefiniteError, SingularMatrixError
+from pyadept.core.growth import allowed_growth, allowed_stored_growth, kernel_limits
 from pyadept.core.singularity import OnNoValue
 
 #: Our own kernels take every matrix up to here, so that its bits never depend on its batch.
@@ -40,15 +40,22 @@ MAX_IN_LANES, MAX_PACKS_PER_LANE = 48, 300
 BYTES_PER_NANOSECOND = 50
 
 
-def prepare_lu_factor(operands: Sequence[Operand]) -> Routine:
-    """Prepare P·a = L·U."""
+def prepare_lu_factor(operands: Sequence[Operand], raises: bool = True) -> Routine:
+    """Prepare P·a = L·U. If it `raises`, an L that has lost an entry to underflow is refused."""
     if operands[0].indexer.shape[-1] > MAX_IN_KERNELS:
-        return through_numpy("lapack", operands, partial(lapack.factor_each, _factor_in_kernel))
-    return _prepare(solve.FactorKernel, operands)
+        factor_each = partial(lapack.factor_each, partial(_factor_in_kernel, raises))
+        return through_numpy("lapack", operands, factor_each)
+    return _prepare_lu_kernel(operands, raises)
 
 
-def _factor_in_kernel(*arrays: Array) -> None:
-    _prepare(solve.FactorKernel, operands_of(*arrays)).fill(*arrays)
+def _prepare_lu_kernel(operands: Sequence[Operand], raises: bool) -> Routine:
+    n = operands[0].indexer.shape[-1]
+    limits = kernel_limits(n, allowed_stored_growth(n, operands[0].dtype))
+    return _prepare_factors(solve.FactorKernel, operands, raises, limits=limits)
+
+
+def _factor_in_kernel(raises: bool, *arrays: Array) -> None:
+    _prepare_lu_kernel(operands_of(*arrays), raises).fill(*arrays)
 
 
 def prepare_determinant(operands: Sequence[Operand], by_elimination: bool = False) -> Routine:
@@ -58,16 +65,20 @@ def prepare_determinant(operands: Sequence[Operand], by_elimination: bool = Fals
         return prepare_lapack(partial(function, _slogdet_in_kernel), operands)
     a, n = operands[0], operands[0].indexer.shape[-1]
     if by_elimination or len(operands) == 3 or not 2 <= n <= 3:
-        return _prepare(solve.DeterminantKernel, operands, max_growth=growth_limit(n))
+        return _prepare_determinant(operands)
     nanoseconds = n * n * a.dtype.itemsize / BYTES_PER_NANOSECOND
-    options = {"max_growth": growth_limit(n), "in_registers": True}
-    return _prepare(solve.DeterminantKernel, operands, nanoseconds, **options)
+    return _prepare_determinant(operands, nanoseconds=nanoseconds, in_registers=True)
+
+
+def _prepare_determinant(operands: Sequence[Operand], **options: Any) -> Routine:
+    n = operands[0].indexer.shape[-1]
+    limits = kernel_limits(n, allowed_growth(n))
+    return _prepare(solve.DeterminantKernel, operands, limits=limits, **options)
 
 
 def _slogdet_in_kernel(a: Array) -> tuple[Any, Any]:
     sign, logarithm = np.empty((1, 1), a.dtype), np.empty((1, 1), a.real.dtype)
-    operands, limit = operands_of(a, sign, logarithm), growth_limit(len(a))
-    _prepare(solve.DeterminantKernel, operands, max_growth=limit).fill(a, sign, logarithm)
+    _prepare_determinant(operands_of(a, sign, logarithm)).fill(a, sign, logarithm)
     return sign[0, 0], logarithm[0, 0]
 
 
@@ -76,14 +87,21 @@ def prepare_cholesky(operands: Sequence[Operand], upper: bool, on_singular: OnNo
     (a, factor), raises = operands, on_singular == "raise"
     if _suits_lapack(operands):
         return prepare_lapack(partial(lapack.cholesky_each, upper, raises), operands)
-    coords = batch_of(operands).coords
-    kernel, fill = _prepare(
-        solve.CholeskyKernel,
-        [a if upper else a.transposed, factor],
-        upper=upper,
-        error=(lambda item: NotPositiveDefiniteError(coords(item))) if raises else None,
-    )
-    return Routine(kernel, partial(blame_first, fill) if a.indexer.shape.rank > 2 else fill)
+    seen = [a if upper else a.transposed, factor]
+    return _prepare_factors(solve.CholeskyKernel, seen, raises, upper=upper)
+
+
+def _prepare_factors(
+    kernel: Callable[..., Any], operands: Sequence[Operand], raises: bool, **options: Any
+) -> Routine:
+    batch = batch_of(operands)
+
+    def error(item: int, has_underflowed: bool) -> SingularMatrixError:
+        cause = FactorUnderflowError if has_underflowed else NotPositiveDefiniteError
+        return cause(batch.coords(item))
+
+    name, fill = _prepare(kernel, operands, error=error if raises else None, **options)
+    return Routine(name, partial(blame_first, fill) if batch.shape.rank else fill)
 
 
 def _suits_lapack(operands: Sequence[Operand]) -> bool:

@@ -1,10 +1,11 @@
 """Large factorizations and solves, one matrix at a time through LAPACK.
 
-LAPACK does not notice growth, overflow or a nearly singular matrix. So its work is probed, and the
-rare matrix that fails goes to our own kernel, which each function here takes as `in_kernel`.
+LAPACK does not notice growth, overflow, a lost row or a nearly singular matrix. So its work is
+probed, and the rare matrix that fails goes to our own kernel, which is passed in as `in_kernel`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,16 @@ from pyadept.backends.cpu import probes
 from pyadept.backends.cpu.staging import CHUNK_BYTES
 from pyadept.backends.cpu.systems import Diagonal, Steps, Systems
 from pyadept.core.dtypes import Array, in_double
-from pyadept.core.errors import NotPositiveDefiniteError, SingularMatrixError, pivot_out_of_range
+from pyadept.core.errors import (
+    FactorUnderflowError,
+    NotPositiveDefiniteError,
+    SingularMatrixError,
+    pivot_out_of_range,
+)
 from pyadept.core.lapack import lapack_function
 from pyadept.core.slices import source_of
+from pyadept.reference.cholesky import has_underflowed
+from pyadept.reference.uneven_rows import is_uneven
 
 WITH_FACTORS = Steps(False, Diagonal.UNIT, Diagonal.OWN, "nan")
 
@@ -26,8 +34,9 @@ def factor_each(in_kernel: Callable[..., None], a: Array, lu: Array, pivots: Arr
     getrf = lapack_function("getrf", a)
     for index in np.ndindex(a.shape[:-2]):
         lu[index], pivots[index], _ = getrf(a[index])
-        if not probes.is_in_range(lu[index].diagonal()):
-            in_kernel(a[index], lu[index], pivots[index])
+        if not _are_sound(a[index], lu[index], pivots[index][0]):
+            with _blaming(index):
+                in_kernel(a[index], lu[index], pivots[index])
 
 
 def cholesky_each(upper: bool, raises: bool, a: Array) -> Array:
@@ -36,12 +45,18 @@ def cholesky_each(upper: bool, raises: bool, a: Array) -> Array:
     for index in np.ndindex(a.shape[:-2]):
         try:
             factors[index] = np.linalg.cholesky(a[index], upper=upper)
-            if np.isfinite(factors[index].diagonal()).all():
-                continue
         except np.linalg.LinAlgError:
-            pass
-        if raises and np.isfinite(np.triu(a[index]) if upper else np.tril(a[index])).all():
-            raise NotPositiveDefiniteError(index)
+            factors[index] = np.nan
+        given, lower = (x[index].T if upper else x[index] for x in (a, factors))
+        error: type[SingularMatrixError]
+        if not np.isfinite(lower.diagonal()).all():
+            error = NotPositiveDefiniteError
+        elif is_uneven(lower.diagonal() ** 2) and has_underflowed(given, lower):
+            error = FactorUnderflowError
+        else:
+            continue
+        if raises and np.isfinite(np.tril(given)).all():
+            raise error(index)
         factors[index] = np.nan
     return factors
 
@@ -52,7 +67,7 @@ def slogdet_each(in_kernel: Callable[[Array], Any], a: Array) -> tuple[Array, Ar
     for index in np.ndindex(a.shape[:-2]) if a.size else ():
         lu, pivots, _ = lapack_function("getrf", a)(a[index])
         solve = partial(_substitute, WITH_FACTORS, lu, pivots)
-        if probes.is_in_range(lu.diagonal()) and probes.probe(a[index], solve).is_stable:
+        if _are_sound(a[index], lu, pivots) and probes.probe(a[index], solve).is_stable:
             diagonal = in_double(lu.diagonal()) * np.where(pivots == np.arange(len(lu)), 1, -1)
             signs[index], logarithms[index] = np.sign(diagonal).prod(), np.log(abs(diagonal)).sum()
         else:
@@ -79,7 +94,7 @@ def solve_each(
     for first in range(0, len(batch), systems.repeats):
         index, end = systems.matrix_of(first), first + systems.repeats
         given = [stack[index] for stack in stacks]  # the matrix, and its pivots if it has any
-        if suits_numpy:
+        if suits_numpy and probes.has_even_rows(given[0]):
             item = batch.coords(first)
             solved = _solve_with_numpy(steps, given[0], b[source_of(item, b.shape[:-2])])
             if solved is not None:
@@ -96,11 +111,22 @@ def solve_each(
             sides = columns.reshape(-1, n).T
             solved = _substitute(steps, matrix, rows, sides) if is_trusted else None
             if solved is None or _has_overflowed(sides, solved):
-                try:
+                with _blaming(index):
                     solved = in_kernel(steps, *given, sides)
-                except SingularMatrixError as error:
-                    raise type(error)(index) from None
             x[items] = solved.T.reshape(columns.shape).mT
+
+
+def _are_sound(a: Array, lu: Array, pivots: Array) -> bool:
+    return probes.is_in_range(lu.diagonal()) and probes.keeps_rows(a, lu, pivots)
+
+
+@contextmanager
+def _blaming(index: tuple[int, ...]) -> Iterator[None]:
+    """Give the error about a single matrix that matrix's place in its stack."""
+    try:
+        yield
+    except SingularMatrixError as error:
+        raise type(error)(index) from None
 
 
 def _solve_with_numpy(steps: Steps, a: Array, b: Array) -> Array | None:
@@ -131,7 +157,7 @@ def _is_trusted(
         return True
     if steps.factors:
         verdict = probes.probe(a, partial(_substitute, steps, lu, pivots))
-        if not verdict.is_stable:
+        if not (verdict.is_stable and probes.keeps_rows(a, lu, pivots)):
             return False
     if steps.on_singular == "ignore":
         return True

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyadept.core.dtypes import Array, DType
-from pyadept.core.growth import growth_limit
-from pyadept.reference.growth import is_uneven
+from pyadept.core.growth import allowed_growth
+from pyadept.reference.uneven_rows import needs_even_rows
 
 #: A matrix goes to the full test for singularity if a probe puts its condition number above ε to
 #: this power. That is far from 1/ε, since a probe may fall short.
@@ -37,7 +37,7 @@ def judge(a: Array, x: Array, multiply: Callable[[Array, Array], Array]) -> Verd
     """
     b, weights = _random_columns(len(a), a.dtype)
     residual, terms = abs(multiply(a, x) - b).max(), abs(multiply(a, weights * x)).max()
-    is_stable = residual <= growth_limit(len(a)) * np.finfo(a.dtype).eps * terms < np.inf
+    is_stable = residual <= allowed_growth(len(a)) * np.finfo(a.dtype).eps * terms < np.inf
     return Verdict(bool(is_stable), _is_huge(terms))
 
 
@@ -49,16 +49,27 @@ def probe(a: Array, solve: Callable[[Array], Array]) -> Verdict:
 def doubts_factors(lu: Array) -> bool:
     """Say whether given factors might be singular, or have grown. U = L⁻¹·A, so L shows growth."""
     b, weights = _random_columns(len(lu), lu.dtype)[..., 0]
-    if not abs(_with_triangle("trsv", lu, b, lower=True)).max() < growth_limit(len(lu)):
+    if not abs(_with_triangle("trsv", lu, b, lower=True)).max() < allowed_growth(len(lu)):
         return True
     x = _with_triangle("trsv", lu, b, lower=False)
     return _is_huge(abs(_with_triangle("trmv", lu, weights * x, lower=False)).max())
 
 
+def has_even_rows(a: Array) -> bool:
+    """Say whether the rows are so alike in length that none can be lost beside another."""
+    squares = np.einsum("ij,ij->i", a, a.conj()).real
+    return bool(squares.max() < squares.min() * allowed_growth(len(a)))
+
+
+def keeps_rows(a: Array, lu: Array, pivots: Array) -> bool:
+    """Say whether no row of `a` has been lost in its factors."""
+    return has_even_rows(a) or not needs_even_rows(a, lu, pivots, allowed_growth(len(a)))
+
+
 def is_in_range(diagonal: Array) -> bool:
-    """Say whether pivots are even, and normal like their reciprocals, by which BLAS multiplies."""
+    """Say whether pivots are normal like their reciprocals, by which BLAS multiplies."""
     sizes, tiny = abs(diagonal), np.finfo(diagonal.dtype).smallest_normal
-    return bool(tiny <= sizes.min() and sizes.max() <= 1 / tiny) and not is_uneven(diagonal)
+    return bool(tiny <= sizes.min() and sizes.max() <= 1 / tiny)
 
 
 @lru_cache(maxsize=8)

@@ -25,7 +25,7 @@ from pyadept.backends.cpu.routine import (
 from pyadept.backends.cpu.systems import Diagonal, Steps, Systems
 from pyadept.core.dtypes import Array
 from pyadept.core.errors import pivot_out_of_range
-from pyadept.core.growth import growth_limit, stored_growth_limit
+from pyadept.core.growth import allowed_growth, allowed_stored_growth, kernel_limits
 from pyadept.core.indexer import Indexer
 from pyadept.core.singularity import MARGINS, OnSingular
 
@@ -115,14 +115,17 @@ def _prepare_kernel(operands: Sequence[Operand], systems: Systems, steps: Steps)
     nanoseconds = substituting + factoring / repeats
     arguments = kernel_arguments(operands, systems.batch, nanoseconds, min_range=min_range)
 
+    growth = allowed_growth(n) if steps.factors else allowed_stored_growth(n, a.dtype)
+    joins_columns = n_cols == 1 and x_in_lanes and not a_in_lanes
     settings = steps._asdict() | {
         "a_in_lanes": a_in_lanes,
-        "x_in_lanes": x_in_lanes,
+        "x_in_lanes": x_in_lanes and not joins_columns,
+        "joins_columns": joins_columns,
         "repeats": repeats,
         "max_cols": _round_up(PASS_ENTRIES / n, a.lanes),
         "checks": steps.on_singular != "ignore",
         "margins": MARGINS._asdict(),
-        "max_growth": growth_limit(n) if steps.factors else stored_growth_limit(n, a.dtype),
+        "limits": kernel_limits(n, growth),
     }
     fill = solve.SolveKernel(
         *arguments,

@@ -1,9 +1,5 @@
 # Steps on single entries that the solvers and the orthogonal factorizations share.
 
-cdef enum:
-    SUM_BITS = 12  # of room below overflow, for sums that are larger than their terms
-
-
 ctypedef fused source:  # as `real`, but chosen apart from it
     float
     double
@@ -27,14 +23,14 @@ cdef inline real underflow_margin(const real* like) noexcept nogil:
     return smallest_normal(like) / roundoff(like)
 
 
-cdef inline Pack[real] shift_into_range(Pack[real] largest) noexcept nogil:
+cdef inline Pack[real] shift_into_range(Pack[real] largest, int sum_bits) noexcept nogil:
     """The power of 2 that takes a matrix away from overflow or underflow. For most it is 0.
 
     Going further down than the sums need would lose the smallest entries of a graded matrix.
     """
     cdef real up = 2 * (DBL_MANT_DIG if real is double else FLT_MANT_DIG)
     cdef Pack[real] shift = zero_or_one(largest < underflow_margin(<real*>NULL)) * up
-    return where(is_finite(largest * <real>(1 << SUM_BITS)), shift, splat(-<real>SUM_BITS))
+    return where(is_finite(largest * <real>(1 << sum_bits)), shift, splat(-<real>sum_bits))
 
 
 cdef inline void store_entry(
@@ -46,3 +42,12 @@ cdef inline void store_entry(
         result[offsets[lane]] = x.re[lane]
         if planes == 2:
             result[offsets[lane] + 1] = x.im[lane]
+
+
+cdef inline void store_numbers(
+    Kernel kernel, Py_ssize_t operand, real[::1] storage, const Items* items, Number[real] x
+) noexcept nogil:
+    """Store one number for each item."""
+    cdef Py_ssize_t offsets[MAX_WIDTH]
+    find_offsets(kernel, operand, items, offsets)
+    store_entry(&storage[0], offsets, items.count, kernel.operands[operand].planes, x)

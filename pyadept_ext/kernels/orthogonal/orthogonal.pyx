@@ -11,6 +11,7 @@ include "jacobi.pxi"
 include "householder.pxi"
 include "least_squares.pxi"
 include "covariance.pxi"
+include "norm.pxi"
 
 
 cdef class EighKernel(Kernel):
@@ -42,6 +43,8 @@ cdef class SvdKernel(Kernel):
 
 cdef class QrKernel(Kernel):
     """A = Q·R for operands A, Q and R."""
+
+    cdef public int sum_bits
 
     cpdef work(self, list storages, Ranges ranges):
         a, q, r = storages
@@ -130,7 +133,7 @@ cdef int svd_batch(
 
 
 cdef int qr_batch(
-    Kernel kernel, const real[::1] matrices, real[::1] all_q, real[::1] all_r, Ranges ranges
+    QrKernel kernel, const real[::1] matrices, real[::1] all_q, real[::1] all_r, Ranges ranges
 ) except -1:
     cdef Matrices given = kernel.operands[0]
     cdef Py_ssize_t i, j, n_inner = kernel.operands[1].n_cols
@@ -149,7 +152,7 @@ cdef int qr_batch(
         while take_items(ranges, &items, width(a.start)):
             load_view(kernel, 0, matrices, &items, a)
             largest = largest_entry(a)
-            shift = shift_into_range(largest)  # a reflection's sums are larger than its results
+            shift = shift_into_range(largest, kernel.sum_bits)
             is_shifted = any_lane(shift != <real>0)
             if is_shifted:
                 scale_view(a, power_of_two(shift))

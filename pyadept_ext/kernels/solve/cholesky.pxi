@@ -7,8 +7,8 @@
 cdef class CholeskyKernel(Kernel):
     """For operands A and U, from the upper triangle of A; or for Aᵀ and L, from its lower.
 
-    `error` builds an exception from an item. Without it, a matrix that is not positive definite
-    gives NaN, as one that is not finite always does.
+    `error` builds an exception from an item and whether its L has lost an entry to underflow.
+    Without it, a matrix that is refused gives NaN, as one that is not finite always does.
     """
 
     cdef public bint in_lanes, upper
@@ -28,15 +28,18 @@ cdef int cholesky_batch(
     cdef const Matrices* given = &kernel.operands[0]
     cdef Layout layout = layout_for(given, kernel.in_lanes, given.n_cols, &a[0])
     cdef Slots[real] space
-    _owner = reserve_slots(&space, layout, 2, 1, 0)
+    _owner = reserve_slots(&space, layout, 3, 1, 0)
     cdef real* u = block_in(&space, layout, 0, 0)
     cdef real* lower = block_in(&space, layout, 1, 0)
+    cdef real* copy = block_in(&space, layout, 2, 0)
     cdef real* wanted = u if kernel.upper else lower
     cdef const real* stored
 
     cdef Stream streams[N_STREAMS]
     streams[1] = streams[2] = Stream(NULL, 0)
-    cdef Mask[real] has_failed, is_indefinite
+    cdef Extremes[real] roots
+    cdef Mask[real] has_failed, has_lost, is_refused
+    cdef Py_ssize_t item
     cdef Items items = no_items()
     with nogil:
         fill(lower, layout.size, 0)
@@ -45,22 +48,27 @@ cdef int cholesky_batch(
             if not kernel.upper:
                 conjugate_block(layout, u)
             has_failed = factor_cholesky(&layout, u, lower, streams)
+            roots = measure_pivots(layout, u)
+            has_lost = is_uneven(roots.smallest * roots.smallest, roots.largest)
+            if any_lane(has_failed | has_lost):
+                load_items(kernel, 0, a, &items, layout, copy)
+                complete_hermitian(layout, copy, not kernel.upper)
+                has_lost = has_lost & ~has_failed & has_lost_entries(&layout, copy, lower, u)
+                is_refused = has_lost | (has_failed & is_finite(largest_part(layout, copy)))
+                if any_lane(is_refused) and kernel.error is not None:
+                    item = first_chosen(&items, is_refused)
+                    with gil:
+                        raise kernel.error(item, is_first(&items, has_lost, item))
+                has_failed = has_failed | has_lost
+
             if kernel.upper:
                 keep_upper_triangle(layout, u)
             if any_lane(has_failed):
                 overwrite(layout, wanted, has_failed, NAN)
             stored = store_items(kernel, 1, result, &items, layout, wanted)
             streams[1] = stream_of(layout, stored, 1)
-            if not any_lane(has_failed):
-                continue
-
-            fill(lower, layout.size, 0)
-            load_items(kernel, 0, a, &items, layout, u)
-            keep_upper_triangle(layout, u)
-            is_indefinite = has_failed & is_finite(largest_part(layout, u))
-            if any_lane(is_indefinite) and kernel.error is not None:
-                with gil:
-                    raise kernel.error(first_chosen(&items, is_indefinite))
+            if any_lane(has_failed):
+                fill(lower, layout.size, 0)
     return 0
 
 
@@ -130,6 +138,16 @@ cdef void keep_upper_triangle(Layout layout, real* a) noexcept nogil:
             entries = load_number(layout, a + pack_at(layout, i, pack))
             entries = choose(columns_of(layout, a, pack) < <real>i, zero, entries)
             store_number(layout, a + pack_at(layout, i, pack), entries)
+
+
+cdef void complete_hermitian(Layout layout, real* a, bint conjugates) noexcept nogil:
+    """Make the Hermitian matrix that has this upper triangle, or its conjugate."""
+    cdef Py_ssize_t i, j
+    for i in range(layout.n_rows):
+        for j in range(i):
+            put_number(layout, a, i, j, conjugate(get_number(layout, a, j, i)))
+    if conjugates:
+        conjugate_block(layout, a)
 
 
 cdef inline void solve_with_cholesky(

@@ -8,7 +8,7 @@ cdef class DeterminantKernel(Kernel):
     """For operands A and its determinant; or for A, the sign and the logarithm of the size."""
 
     cdef public bint in_lanes, in_registers  # the latter for a determinant of 2×2 or 3×3
-    cdef public double max_growth
+    cdef public Limits limits
 
     cpdef work(self, list storages, Ranges ranges):
         a, first, last = storages[0], storages[1], storages[self.n_operands - 1]
@@ -24,8 +24,8 @@ cdef int determinant_batch(
     cdef const Matrices* given = &kernel.operands[0]
     cdef Layout layout = layout_for(given, kernel.in_lanes, given.n_cols, &a[0])
     cdef Slots[real] space
-    _owner = reserve_slots(&space, layout, 1, 1, N_FACTOR_ROWS)
-    cdef Factors[real] factors = factors_in(&space)
+    cdef Factors[real] factors
+    _owner = reserve_factors(&space, &factors, layout)
 
     cdef Stream streams[N_STREAMS]
     streams[1] = streams[2] = Stream(NULL, 0)
@@ -45,7 +45,7 @@ cdef int determinant_batch(
                     store_numbers(kernel, 1, first, &items, found)
                     continue
 
-            factor_stably(kernel, a, &items, &layout, &factors, kernel.max_growth, streams, ranges)
+            factor_stably(kernel, a, &items, &layout, &factors, &kernel.limits, streams, ranges)
             fraction = multiply_diagonal(layout, &factors, &exponent)
             if kernel.n_operands == 2:
                 fraction.re = times_power_of_two(fraction.re, exponent)
@@ -112,12 +112,3 @@ cdef inline Pack[real] logarithm(Pack[real] x, Pack[real] exponent) noexcept nog
         series = multiply_add(series, s * s, splat(<real>(2.0 / (2 * k + 1))))
     series = multiply_add(exponent + own, splat(<real>log(2)), series * s)
     return where(x == <real>0, splat(<real>-INFINITY), where(is_finite(x), series, x))
-
-
-cdef inline void store_numbers(
-    Kernel kernel, Py_ssize_t operand, real[::1] storage, const Items* items, Number[real] x
-) noexcept nogil:
-    """Store one number for each item."""
-    cdef Py_ssize_t offsets[MAX_WIDTH]
-    find_offsets(kernel, operand, items, offsets)
-    store_entry(&storage[0], offsets, items.count, kernel.operands[operand].planes, x)

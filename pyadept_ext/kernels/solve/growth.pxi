@@ -4,7 +4,12 @@
 # step. A column's growth is its largest entry in U over its largest in A, whatever its scale.
 # A `limit` of infinity says that matrices of this size cannot grow enough to matter.
 
-cdef cppclass Pivots[T]:
+cdef struct Limits:
+    double growth, row_growth
+    int sum_bits
+
+
+cdef cppclass Extremes[T]:
     Pack[T] smallest, largest
 
 
@@ -56,9 +61,9 @@ cdef Mask[real] has_grown(
     return anywhere(layout, excess > <real>0)
 
 
-cdef inline Pivots[real] measure_pivots(Layout layout, const real* lu) noexcept nogil:
+cdef inline Extremes[real] measure_pivots(Layout layout, const real* lu) noexcept nogil:
     """The largest is not finite if any entry is not, since NaN spreads to the last pivot."""
-    cdef Pivots[real] pivots
+    cdef Extremes[real] pivots
     cdef Pack[real] size
     cdef Py_ssize_t k
     pivots.smallest, pivots.largest = splat(<real>INFINITY), splat(<real>0)
@@ -79,19 +84,6 @@ cdef inline Mask[real] has_left_range(Pack[real] largest_pivot) noexcept nogil:
     """Find where the factors are not finite, or tiny and not all zero."""
     cdef Mask[real] is_tiny = largest_pivot < underflow_margin(<real*>NULL)
     return ~is_finite(largest_pivot) | (is_tiny & (largest_pivot > <real>0))
-
-
-cdef Pack[real] gap_of_row(
-    Layout layout, const real* a, const real* sizes, Py_ssize_t i
-) noexcept nogil:
-    """By how many powers of 2 a row falls short of the columns' sizes, where it comes nearest."""
-    cdef Pack[real] size, below, gap = splat(<real>INFINITY)
-    cdef Py_ssize_t j
-    for j in range(layout.n_cols):
-        size = entry_size(layout, a, i, j)
-        below = exponent_of(get_entry(layout, sizes, 0, j)) - exponent_of(size)
-        gap = where(size > <real>0, minimum(below, gap), gap)
-    return where(is_finite(gap), gap, splat(<real>0))
 
 
 cdef Mask[real] shows_growth(const Layout* given, const real* lu, real limit) noexcept nogil:

@@ -1,17 +1,14 @@
 # A stable factorization: partial pivoting, and then complete pivoting for the rare matrices on
 # which that went wrong. For those, P·D·A·Q = L·U, where Q exchanges columns and D scales
-# each row by a power of 2, so that neither the entries nor the multipliers leave the range.
+# each row by a power of 2, so that no row is lost beside the others or leaves the range.
 #
 # The other lanes of their block are eliminated again too, to the same bits as before.
-
-cdef enum:
-    N_FACTOR_ROWS = 4  # of workspace, for the pointers below
-
 
 cdef cppclass Factors[T]:
     T* lu
     T* pivots
     T* sizes  # of the columns of A
+    T* copy  # room for A, if the factors have to be checked against it
     bint is_redone  # and only then are the next two set
     T* column_pivots
     T* shifts  # log₂ D
@@ -19,65 +16,108 @@ cdef cppclass Factors[T]:
     Mask[T] is_refused
 
 
-cdef inline Factors[real] factors_in(Slots[real]* space) noexcept nogil:
-    cdef Factors[real] factors
-    factors.lu, factors.pivots = space.slots, space.rows
+cdef inline object reserve_factors(Slots[real]* space, Factors[real]* factors, Layout layout):
+    """Set up the workspace. Its memory lasts for as long as the returned owner is kept."""
+    owner = reserve_slots(space, layout, 2, 1, 4)
+    factors.lu, factors.copy = space.slots, block_in(space, layout, 1, 0)
     factors.is_redone = factors.has_refusal = False
-    factors.sizes = space.rows + space.layout.row_stride
-    factors.column_pivots = space.rows + 2 * space.layout.row_stride
-    factors.shifts = space.rows + 3 * space.layout.row_stride
-    return factors
+    factors.pivots, factors.sizes = space.rows, space.rows + layout.row_stride
+    factors.column_pivots = space.rows + 2 * layout.row_stride
+    factors.shifts = space.rows + 3 * layout.row_stride
+    return owner
+
+
+cdef inline Mask[real] factor_and_check(
+    Kernel kernel, const real[::1] a, const Items* items, const Layout* layout,
+    const Factors[real]* factors, const Limits* limits, const Stream* streams,
+) noexcept nogil:
+    """Factor the kernel's first operand, which has been loaded. Find where it needs even rows."""
+    cdef Extremes[real] rows
+    if layout.in_lanes and layout.planes == 1:
+        rows = measure_rows(specialised(layout[0], True, 1), factors.lu)
+    else:
+        rows = measure_rows(layout[0], factors.lu)
+    cdef real limit = limits.row_growth
+    cdef Mask[real] is_suspect = rows.smallest * limit < rows.largest
+    if limits.growth < INFINITY or any_lane(is_suspect):
+        measure_columns(layout, factors.lu, factors.sizes)
+    factor(layout, factors.lu, factors.pivots, streams)
+    if not any_lane(is_suspect):
+        return is_suspect
+
+    copy_in_pivot_order(kernel, a, items, layout, factors)
+    cdef Mask[real] has_lost = is_uneven(rows.smallest, rows.largest)
+    if any_lane(has_lost):
+        has_lost = has_lost & has_lost_entries(layout, factors.copy, factors.lu, factors.lu)
+    has_lost = has_lost | is_swamped(layout, factors.copy, factors.lu, factors.sizes, limit)
+    return has_lost & is_suspect & is_finite(largest_part(layout[0], factors.copy))
+
+
+cdef void copy_in_pivot_order(
+    Kernel kernel, const real[::1] a, const Items* items, const Layout* layout,
+    const Factors[real]* factors,
+) noexcept nogil:
+    load_items(kernel, 0, a, items, layout[0], factors.copy)
+    apply_pivots(layout[0], factors.pivots, layout[0], factors.copy, False)
 
 
 cdef inline int factor_stably(
     Kernel kernel, const real[::1] a, const Items* items, const Layout* layout,
-    Factors[real]* factors, real max_growth, const Stream* streams, Ranges ranges,
+    Factors[real]* factors, const Limits* limits, const Stream* streams, Ranges ranges,
 ) except -1 nogil:
-    """Factor the items' matrices, which are the kernel's first operand and have been loaded."""
-    if max_growth < INFINITY:
-        measure_columns(layout, factors.lu, factors.sizes)
-    factor(layout, factors.lu, factors.pivots, streams)
-    cdef Pivots[real] pivots = measure_pivots(layout[0], factors.lu)
-    cdef Mask[real] has_failed = has_left_range(pivots.largest)
-    if max_growth < INFINITY:
-        has_failed = has_failed | has_grown(layout, factors.lu, factors.sizes, max_growth)
-    # Pivots this far apart can come from rows so small that their multipliers have underflowed.
-    cdef Mask[real] is_uneven = pivots.smallest / underflow_margin(factors.lu) < pivots.largest
-    factors.is_redone = any_lane(has_failed | is_uneven)
+    """Factor the items' matrices, and do it again with more care if that goes wrong."""
+    cdef Mask[real] has_lost = factor_and_check(kernel, a, items, layout, factors, limits, streams)
+    cdef Mask[real] has_failed = has_left_range(measure_pivots(layout[0], factors.lu).largest)
+    if limits.growth < INFINITY:
+        has_failed = has_failed | has_grown(layout, factors.lu, factors.sizes, <real>limits.growth)
+    factors.is_redone = any_lane(has_failed | has_lost)
     if factors.is_redone:
         load_items(kernel, 0, a, items, layout[0], factors.lu)
-        has_failed = scale_rows(layout, factors, has_failed, is_uneven)
+        has_failed = scale_rows(layout, factors, has_failed, has_lost, limits.sum_bits)
         factor_again(layout, factors, has_failed, ranges)
     return 0
 
 
 cdef Mask[real] scale_rows(
-    const Layout* given, Factors[real]* factors, Mask[real] has_failed, Mask[real] is_uneven
+    const Layout* given, Factors[real]* factors, Mask[real] has_failed, Mask[real] has_lost,
+    int sum_bits,
 ) noexcept nogil:
     """Replace A with D·A. Return the lanes that have failed although A is finite."""
     cdef Layout layout = given[0]
-    cdef Pack[real] gap, widest_gap = splat(<real>0), least_column = splat(<real>INFINITY)
+    cdef Pack[real] shift, largest = largest_part(layout, factors.lu)
     cdef Py_ssize_t i
-    measure_columns(given, factors.lu, factors.sizes)
-    for i in range(layout.n_rows):
-        gap = gap_of_row(layout, factors.lu, factors.sizes, i)
-        put_entry(layout, factors.shifts, 0, i, gap)
-        widest_gap = maximum(gap, widest_gap)
-        least_column = minimum(get_entry(layout, factors.sizes, 0, i), least_column)
-
-    # If a gap is over half the range, close them all. Then go to 1, as far as every column can.
-    cdef real half = 512 if real is double else 64
-    cdef Pack[real] largest = largest_part(layout, factors.lu), zero = splat(<real>0)
-    cdef Mask[real] closes = (has_failed | is_uneven) & is_finite(largest) & (widest_gap > half)
-    cdef Pack[real] down = maximum(exponent_of(least_column) + half, zero)
-    down = minimum(exponent_of(largest), down)
     has_failed = has_failed & is_finite(largest)
-    cdef Pack[real] shift, for_all = where(has_failed, shift_into_range(largest), zero)
+    cdef Pack[real] for_all = where(has_failed, shift_into_range(largest, sum_bits), splat(<real>0))
     for i in range(layout.n_rows):
-        shift = where(closes, get_entry(layout, factors.shifts, 0, i) - down, for_all)
+        shift = where(has_lost, -exponent_of(largest_in_row(layout, factors.lu, i)), for_all)
         put_entry(layout, factors.shifts, 0, i, shift)
         shift_row(layout, factors.lu, i, shift)
     return has_failed
+
+
+cdef Mask[real] factor_by_even_rows(
+    Kernel kernel, const real[::1] a, const Items* items, const Layout* given,
+    Factors[real]* factors, Mask[real] chosen,
+) noexcept nogil:
+    """Factor D·A in the chosen lanes, and take D out again. Find where L cannot hold the result."""
+    cdef Layout layout = given[0]
+    cdef Pack[real] own, shift
+    cdef Number[real] x
+    cdef Py_ssize_t i, j
+    load_items(kernel, 0, a, items, layout, factors.lu)
+    scale_rows(given, factors, no_lane(splat(<real>0)), chosen, 0)
+    factor(given, factors.lu, factors.pivots, NO_STREAMS)
+    copy_in_pivot_order(kernel, a, items, given, factors)
+    for i in range(layout.n_rows):
+        own = where(chosen, exponent_of(largest_in_row(layout, factors.copy, i)), splat(<real>0))
+        put_entry(layout, factors.shifts, 0, i, own)
+        for j in range(layout.n_cols):
+            shift = own - get_entry(layout, factors.shifts, 0, j) if j < i else own
+            x = get_number(layout, factors.lu, i, j)
+            x = make_number(times_power_of_two(x.re, shift), times_power_of_two(x.im, shift))
+            put_number(layout, factors.lu, i, j, x)
+    cdef Mask[real] has_lost = has_lost_entries(given, factors.copy, factors.lu, factors.lu)
+    return chosen & (has_lost | ~is_finite(largest_part(layout, factors.lu)))
 
 
 cdef void shift_row(Layout layout, real* a, Py_ssize_t i, Pack[real] shift) noexcept nogil:
@@ -104,7 +144,7 @@ cdef int factor_again(
             put_entry(layout, factors.column_pivots, 0, k, splat(<real>k))
         return 0
 
-    measure_columns(given, a, factors.sizes)
+    measure_columns(given, a, factors.sizes)  # the scaling has changed them
     for k in range(layout.n_rows):
         column = where(chosen, find_pivot_column(layout, a, factors.sizes, k), splat(<real>k))
         put_entry(layout, factors.column_pivots, 0, k, column)

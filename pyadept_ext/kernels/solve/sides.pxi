@@ -1,12 +1,10 @@
 # Solving for the right-hand sides B, once the matrices or their factors are in the workspace.
 
 cdef inline int solve_block(
-    SolveKernel kernel, const Layout* layout, const Factors[real]* factors, real** b_places,
-    real** x_places, Slots[real]* x_space, Ranges ranges,
+    SolveKernel kernel, const Layout* layout, const Factors[real]* factors, const Matrices* right,
+    real** b_places, real** x_places, Slots[real]* x_space, Ranges ranges,
 ) except -1 nogil:
     """Solve for one block of right-hand sides. In rows, a wide B takes several passes."""
-    cdef const Settings* settings = &kernel.settings
-    cdef const Matrices* right = &kernel.operands[kernel.n_operands - 2]
     cdef real* x = x_space.slots
     cdef const Layout* x_layout = &x_space.layout
     cdef Layout narrower
@@ -14,26 +12,48 @@ cdef inline int solve_block(
     while True:
         load_block(x_layout[0], right, <const real**>b_places, x)
         substitute_block(kernel, layout, factors, x_layout, x)
-        store_block(x_layout[0], x, x_places, right.n_cols)
         if any_lane(overflows(x_layout[0], x, 0, x_layout.n_packs)):
-            solve_scaled(kernel, layout, factors, x_layout, b_places, x_places, x_space)
+            solve_scaled(kernel, layout, factors, x_layout, right, b_places, x_space)
+        if kernel.settings.joins_columns:
+            store_columns(x_layout[0], x, x_places[0], kernel.inner_stride(kernel.n_operands - 1))
+        else:
+            store_block(x_layout[0], x, x_places, right.n_cols)
 
         n_left -= x_layout.n_cols
         if n_left == 0:
             return 0
         b_places[0] += x_layout.n_cols * right.col_stride
         x_places[0] += x_layout.n_cols * right.planes
-        narrower = layout_for(right, False, min(n_left, settings.max_cols), x)
+        narrower = layout_for(right, False, min(n_left, kernel.settings.max_cols), x)
         x_layout = &narrower
         ranges.poll()
 
 
+cdef void store_columns(Layout layout, const real* x, real* first, Py_ssize_t step) noexcept nogil:
+    """Copy a block in rows to dense columns that lie `step` apart, by transposing squares of it."""
+    cdef Pack[real] square[MAX_WIDTH]
+    cdef int k, count, w = width(x)
+    cdef Py_ssize_t at[MAX_WIDTH]
+    cdef Py_ssize_t pack, start = 0, length = layout.n_rows * layout.planes
+    while start < length:
+        count = min(w, length - start)
+        for k in range(w):
+            at[k] = scalar_at(k % count, layout.planes, layout.row_stride, layout.plane_stride)
+        for pack in range(layout.n_packs):
+            for k in range(w):
+                square[k] = load(x + pack * w + at[k])
+            transpose(&square[0])
+            for k in range(w):
+                if pack * w + k < layout.n_cols:
+                    store_first(first + (pack * w + k) * step + start, square[k], count)
+        start, x = start + w, x + w // layout.planes * layout.row_stride
+
+
 cdef void solve_scaled(
     SolveKernel kernel, const Layout* layout, const Factors[real]* factors, const Layout* x_layout,
-    real** b_places, real** x_places, Slots[real]* x_space,
+    const Matrices* right, real** b_places, Slots[real]* x_space,
 ) noexcept nogil:
     """Solve again, with each column that overflowed scaled by ε. Its solution may be in range."""
-    cdef const Matrices* right = &kernel.operands[kernel.n_operands - 2]
     cdef real* x = x_space.slots
     cdef Mask[real] is_wild
     cdef Py_ssize_t pack
@@ -44,7 +64,6 @@ cdef void solve_scaled(
     scale_columns(x_layout, x, x_space.rows, False)
     substitute_block(kernel, layout, factors, x_layout, x)
     scale_columns(x_layout, x, x_space.rows, True)
-    store_block(x_layout[0], x, x_places, right.n_cols)
 
 
 cdef void substitute_block(

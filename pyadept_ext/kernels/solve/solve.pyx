@@ -4,6 +4,7 @@ include "../blocks/basics.pxi"
 include "../blocks/elimination.pxi"
 include "../blocks/entrywise.pxi"
 include "growth.pxi"
+include "uneven_rows.pxi"
 include "pivoting.pxi"
 include "singularity.pxi"
 include "sides.pxi"
@@ -23,16 +24,22 @@ cdef struct Settings:
     bint is_cholesky  # the one triangle in use stands for its adjoint too
     bint checks  # for singular matrices, and for given factors that have grown
     Margins margins
-    double max_growth
+    Limits limits
     bint a_in_lanes, x_in_lanes
+    bint joins_columns  # items with one column each and the same A are solved as one wide B
     Py_ssize_t repeats  # items in a row with the same A. In lanes, a range must not split them
     Py_ssize_t max_cols  # of B that rows take at a time. Lanes take them all
 
 
 cdef class FactorKernel(Kernel):
-    """P·A = L·U for operands A, LU and pivots."""
+    """P·A = L·U for operands A, LU and pivots.
+
+    `error` is as for CholeskyKernel. Without it, an L that has lost an entry is stored as it is.
+    """
 
     cdef public bint in_lanes
+    cdef public Limits limits
+    cdef public object error
 
     cpdef work(self, list storages, Ranges ranges):
         a, lu, pivots = storages
@@ -72,9 +79,11 @@ cdef int factor_batch(
     cdef Py_ssize_t lane, k, n = kernel.operands[0].n_rows
     cdef Layout layout = layout_for(&kernel.operands[0], kernel.in_lanes, n, &a[0])
     cdef Slots[real] space
-    _owner = reserve_slots(&space, layout, 1, 1, 1)
-    cdef real* block = space.slots
+    cdef Factors[real] factors
+    _owner = reserve_factors(&space, &factors, layout)
+    cdef real* block = factors.lu
 
+    cdef Mask[real] has_lost
     cdef Py_ssize_t offsets[MAX_WIDTH]
     cdef Stream streams[N_STREAMS]
     streams[1] = streams[2] = Stream(NULL, 0)
@@ -82,12 +91,19 @@ cdef int factor_batch(
     with nogil:
         while take_items(ranges, &items, matrices_per_block(layout, block)):
             streams[0] = stream_of(layout, load_items(kernel, 0, a, &items, layout, block), 1)
-            factor(&layout, block, space.rows, streams)
+            has_lost = factor_and_check(
+                kernel, a, &items, &layout, &factors, &kernel.limits, streams
+            )
+            if any_lane(has_lost):
+                has_lost = factor_by_even_rows(kernel, a, &items, &layout, &factors, has_lost)
+            if any_lane(has_lost) and kernel.error is not None:
+                with gil:
+                    raise kernel.error(first_chosen(&items, has_lost), True)
             streams[1] = stream_of(layout, store_items(kernel, 1, lu, &items, layout, block), 1)
             find_offsets(kernel, 2, &items, offsets)
             for lane in range(items.count):
                 for k in range(n):
-                    pivots[offsets[lane] + k] = <int>space.rows[entry_at(layout, 0, k) + lane]
+                    pivots[offsets[lane] + k] = <int>factors.pivots[entry_at(layout, 0, k) + lane]
     return 0
 
 
@@ -97,19 +113,23 @@ cdef int solve_batch(
 ) except -1:
     cdef const Settings* settings = &kernel.settings
     cdef Py_ssize_t b_operand = kernel.n_operands - 2, x_operand = kernel.n_operands - 1
-    cdef const Matrices* right = &kernel.operands[b_operand]
+    cdef Matrices right = kernel.operands[b_operand]
     cdef Layout layout = layout_for(&kernel.operands[0], settings.a_in_lanes, right.n_rows, &a[0])
-    cdef Py_ssize_t n_cols = right.n_cols
+    cdef Py_ssize_t n_cols = settings.repeats if settings.joins_columns else right.n_cols
     if not settings.x_in_lanes:
         n_cols = min(n_cols, settings.max_cols)
-    cdef Layout x_layout = layout_for(right, settings.x_in_lanes, n_cols, &a[0])
+    cdef Layout x_layout = layout_for(&right, settings.x_in_lanes, n_cols, &a[0])
     cdef Slots[real] space, x_space, spare
-    _owner = reserve_slots(&space, layout, 1, 1, N_FACTOR_ROWS)
+    cdef Factors[real] factors
+    _owner = reserve_factors(&space, &factors, layout)
     _x_owner = reserve_slots(&x_space, x_layout, 1, 1, 1)
     _spare_owner = reserve_slots(&spare, vector_layout(layout), 1, N_SPARE_VECTORS, 0)
-    cdef real* block = space.slots
-    cdef Factors[real] factors = factors_in(&space)
+    cdef real* block = factors.lu
+    cdef Py_ssize_t limit = matrices_per_block(x_layout, block)
+    if settings.joins_columns:
+        limit, right.col_stride = n_cols, kernel.inner_stride(b_operand)
 
+    cdef const real* first
     cdef real* b_places[MAX_WIDTH]
     cdef real* x_places[MAX_WIDTH]
     cdef Stream streams[N_STREAMS]
@@ -117,10 +137,10 @@ cdef int solve_batch(
 
     # With A in lanes, each lane holds one factored matrix, and a loop runs over the right-hand
     # sides that broadcast against it. With A in rows, they are taken a block of X at a time.
-    cdef Items items = no_items()
+    cdef Items located, items = no_items()
     items.step = settings.repeats if layout.in_lanes else 1
     with nogil:
-        while take_items(ranges, &items, matrices_per_block(x_layout, block)):
+        while take_items(ranges, &items, limit):
             is_new = not served_from <= items.start < served_until
             if is_new:
                 served_from, served_until = items.start, items.start + (
@@ -128,19 +148,26 @@ cdef int solve_batch(
                     else settings.repeats - items.start % settings.repeats
                 )
             items.count = min(items.count, served_until - items.start)
-            locate_items(kernel, b_operand, b, &items, &b_places[0], width(block))
-            locate_items(kernel, x_operand, x, &items, &x_places[0], width(block))
+            located = items
+            if settings.joins_columns:  # they must be evenly spaced, and then the first places all
+                right.n_cols = items.count = min(items.count, kernel.run_length(items.start))
+                x_space.layout, located.count = layout_for(&right, False, right.n_cols, block), 1
+            locate_items(kernel, b_operand, b, &located, &b_places[0], width(block))
+            locate_items(kernel, x_operand, x, &located, &x_places[0], width(block))
 
             if is_new:
-                streams[0] = stream_of(layout, load_items(kernel, 0, a, &items, layout, block), 1)
+                first = load_items(kernel, 0, a, &located, layout, block)
                 if settings.factors:
+                    streams[0] = stream_of(layout, first, 1)
                     streams[1] = stream_of(x_layout, b_places[0], 0)
                     streams[2] = stream_of(x_layout, x_places[0], 0)
                     factor_stably(
-                        kernel, a, &items, &layout, &factors, settings.max_growth, streams, ranges
+                        kernel, a, &located, &layout, &factors, &settings.limits, streams, ranges
                     )
                 elif kernel.n_operands == 4:
-                    load_pivots(kernel, narrow_pivots, wide_pivots, &items, layout, factors.pivots)
+                    load_pivots(
+                        kernel, narrow_pivots, wide_pivots, &located, layout, factors.pivots
+                    )
                 if settings.checks:
                     check_block(kernel, &items, &layout, &factors, spare.slots)
 
@@ -148,7 +175,9 @@ cdef int solve_batch(
                 if turn:
                     move_to_item(kernel, b_operand, items.start + turn, &b_places[0])
                     move_to_item(kernel, x_operand, items.start + turn, &x_places[0])
-                solve_block(kernel, &layout, &factors, &b_places[0], &x_places[0], &x_space, ranges)
+                solve_block(
+                    kernel, &layout, &factors, &right, &b_places[0], &x_places[0], &x_space, ranges
+                )
     return 0
 
 
@@ -161,7 +190,7 @@ cdef inline int check_block(
     cdef const real* a = factors.lu
     cdef Mask[real] is_grown = no_lane(load(a)), is_bad = is_grown, is_wild = is_grown
     cdef Growth[real] growth
-    growth.limit = settings.max_growth
+    growth.limit = settings.limits.growth
     if settings.lower != UNUSED and settings.upper != UNUSED:
         is_bad = find_singular(layout, a, &settings.margins, spare, &growth)
     elif settings.lower == OWN or settings.upper == OWN:  # never rounded, so only a zero counts
@@ -179,9 +208,8 @@ cdef inline int check_block(
     if kernel.singular_error is None or not any_lane(is_bad):
         return 0
     cdef Py_ssize_t item = first_chosen(items, is_bad)
-    cdef bint is_unstable = any_lane(is_grown) and first_chosen(items, is_grown) == item
     with gil:
-        raise kernel.singular_error(item, is_unstable)
+        raise kernel.singular_error(item, is_first(items, is_grown, item))
 
 
 cdef inline int load_pivots(
@@ -210,6 +238,10 @@ cdef inline Py_ssize_t first_chosen(const Items* items, Mask[real] chosen) noexc
     while not chosen[lane]:
         lane += 1
     return items.start + lane * items.step
+
+
+cdef inline bint is_first(const Items* items, Mask[real] chosen, Py_ssize_t item) noexcept nogil:
+    return any_lane(chosen) and first_chosen(items, chosen) == item
 
 
 cdef inline void move_to_item(
