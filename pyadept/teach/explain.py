@@ -19,7 +19,7 @@ from pyadept.core.shape import Shape
 from pyadept.core.singularity import OnNoValue, OnSingular
 from pyadept.definitions.exponential import EXPM
 from pyadept.definitions.logarithm import function_operation
-from pyadept.definitions.lu import LU_FACTOR
+from pyadept.definitions.lu import UNCHECKED_LU_FACTOR
 from pyadept.definitions.product import MATMUL
 from pyadept.definitions.solvers import solve_operation
 from pyadept.dispatch.call import call
@@ -148,7 +148,8 @@ def _explain_solve(a: Any, b: Any, on_singular: OnSingular) -> Explanation:
     )
     if inputs is not None:
         # The solve keeps no pivots. lu_factor runs the same elimination, given the same type.
-        factors, account.pivots = call(LU_FACTOR, (inputs[0].astype(account.dtype, copy=False),))
+        matrices = inputs[0].astype(account.dtype, copy=False)
+        factors, account.pivots = call(UNCHECKED_LU_FACTOR, (matrices,))
         account.pivot_values = factors.diagonal(axis1=-2, axis2=-1).copy()
         zeros = np.zeros(factors.shape[-1], account.dtype)
         is_nan = np.isnan(call(solve_operation("nan"), (inputs[0], zeros))).any(axis=-1)
