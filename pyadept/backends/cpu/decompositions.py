@@ -14,7 +14,7 @@ from numpy.linalg import _umath_linalg as loops
 from pyadept.backends.cpu.formulas import prepare_lapack
 from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
-from pyadept.core.dtypes import Array
+from pyadept.core.dtypes import Array, in_double
 from pyadept.core.growth import SUM_BITS
 from pyadept.core.signs import fix_eigh, fix_svd, sign_weights
 from pyadept.reference.growth import shift_into_range
@@ -28,13 +28,16 @@ ROTATING, REFLECTING = 16, 1
 #: matrix, and between 35 and 45 for a batch in double precision.
 MAX_WORK_ALONE, MAX_WORK_PER_LANE = ROTATING * 600, ROTATING * 8192
 
+#: LAPACK's vectors get their signs in Python, so one matrix stays in lanes for this much more work.
+SIGNS_OVERHEAD = 2
+
 #: A larger block would outgrow the cache, and longer sums would be less accurate than LAPACK's.
 MAX_ENTRIES, MAX_LENGTH = 128**2, 512
 
 
 def prepare_eigh(operands: Sequence[Operand]) -> Routine:
     """Prepare the eigenvalues, and the eigenvectors if there is a result for them."""
-    if suits_lanes(operands, ROTATING):
+    if suits_lanes(operands, ROTATING, SIGNS_OVERHEAD if len(operands) == 3 else 1):
         return prepare_eigh_by_jacobi(operands)
     return prepare_eigh_by_lapack(operands)
 
@@ -53,12 +56,13 @@ def prepare_eigh_by_lapack(operands: Sequence[Operand]) -> Routine:
 
 def prepare_svd(operands: Sequence[Operand], full_matrices: bool = False) -> Routine:
     """Prepare the singular values, and the vectors if there are results for them."""
-    if suits_lanes(operands, ROTATING):
+    has_vectors = len(operands) == 4
+    if suits_lanes(operands, ROTATING, SIGNS_OVERHEAD if has_vectors else 1):
         weights = sign_weights(operands[0].indexer.shape[-2])
         return in_lanes(orthogonal.SvdKernel, operands, ROTATING, weights=weights)
-    if len(operands) == 4:
+    if has_vectors:
         return prepare_lapack(partial(_guarded, partial(_svd, full_matrices), 1), operands)
-    return prepare_lapack(partial(_guarded, np.linalg.svdvals, 0), operands)
+    return prepare_lapack(partial(_guarded, _svdvals, 0), operands)
 
 
 def prepare_qr(operands: Sequence[Operand], mode: Any) -> Routine:
@@ -105,7 +109,12 @@ def _eigh(a: Array) -> Any:
 
 
 def _svd(full_matrices: bool, a: Array) -> Any:
-    return fix_svd(np, *np.linalg.svd(a, full_matrices))
+    """In single precision, LAPACK's residual would be some 50 roundings."""
+    return fix_svd(np, *(loops.svd_f if full_matrices else loops.svd_s)(in_double(a)))
+
+
+def _svdvals(a: Array) -> Any:
+    return loops.svd(in_double(a))
 
 
 def _qr(mode: Any, a: Array) -> Any:

@@ -8,8 +8,8 @@ from pyadept.backends.cpu.formulas import prepare_formula
 from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 
-#: Lanes take the Frobenius norm of matrices with up to this many entries. Then NumPy catches up.
-MAX_ENTRIES = 256
+#: Lanes take the Frobenius norm of matrices with up to this many entries. A formula then catches up.
+MAX_ENTRIES = 1024
 
 
 def prepare_norm(

@@ -23,6 +23,7 @@ from pyadept.backends.cpu.routine import (
     through_numpy,
 )
 from pyadept.backends.cpu.systems import Diagonal, Steps, Systems
+from pyadept.backends.cpu.threads import get_num_threads
 from pyadept.core.dtypes import Array
 from pyadept.core.errors import pivot_out_of_range
 from pyadept.core.growth import allowed_growth, allowed_stored_growth, kernel_limits
@@ -35,6 +36,10 @@ MAX_COLS_IN_LANES = 64
 #: Factors that serve only a column or two are read about once, so they need not fit the nearest
 #: cache. They stay in lanes up to here, since rows would leave most of each Pack empty.
 MAX_READ_ONCE = 64
+
+#: With factors given, a batch of at least MIN_BATCH matrices stays in rows up to here, since our
+#: threads share it. On two Zen 3 cores LAPACK, one matrix at a time, caught up near n = 550.
+MAX_SUBSTITUTED, MIN_BATCH = 512, 4
 
 #: In rows, a wide right-hand side is taken about this many entries at a time, to stay in cache.
 PASS_ENTRIES = 4096
@@ -81,7 +86,8 @@ def _prepare(operands: Sequence[Operand], steps: Steps) -> Routine:
         return Routine("rows", lambda *arrays: None)
     if n_cols == 0:
         return _prepare_checks_only(operands[:-2], steps)
-    if n > MAX_IN_KERNELS:
+    is_batch = len(systems.batch) // systems.repeats >= max(get_num_threads(), MIN_BATCH)
+    if n > (MAX_SUBSTITUTED if is_batch and not steps.factors else MAX_IN_KERNELS):
         solve_each = partial(lapack.solve_each, _solve_in_kernel, systems, steps)
         return through_numpy("lapack", operands, solve_each)
     return _prepare_kernel(operands, systems, steps)
