@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyadept.core import ladders, small_entries
+from pyadept.core import growth, ladders, small_entries
 from pyadept.core.dtypes import KERNEL_DTYPES, DType, real_part
 from pyadept.core.ladders import (
     GROWTH_NORM,
@@ -79,6 +79,8 @@ def _settings(module: Module) -> str:
         constexpr int MIN_EXPONENT = {limits.minexp};
         constexpr Real LARGEST_REAL = {float(limits.max)}, ROUNDOFF = {float(limits.epsneg)};
         constexpr Real SMALLEST_NORMAL = {float(limits.smallest_normal)};
+        constexpr Real UNDERFLOW_MARGIN = {growth.underflow_margin(module.dtype)};
+        constexpr int SUM_BITS = {growth.SUM_BITS}, TINY_SHIFT = {growth.tiny_shift(module.dtype)};
         constexpr double LARGEST_DOUBLE = {double.max};
         constexpr Real BALANCE_ABOVE = {ladders.BALANCE_ABOVE};
         constexpr Real BALANCE_BELOW = {balance_below(module.dtype)};

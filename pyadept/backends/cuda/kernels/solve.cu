@@ -10,8 +10,6 @@
 #include "singularity.cuh"
 #include "walk.cuh"
 
-constexpr Real UNDERFLOW_MARGIN = sizeof(Real) == 8 ? 0x1p-969 : 0x1p-102;
-constexpr int SUM_BITS = 12, DIGITS = sizeof(Real) == 8 ? 53 : 24;
 constexpr int HALF_RANGE = 1 - MIN_EXPONENT / 2;
 
 struct Arguments {
@@ -152,7 +150,7 @@ KERNEL(solve, Arguments) {
     if (__syncthreads_or(has_failed || is_uneven)) {
         has_failed = system.largest_offer(has_failed, 0) > 0;
         int shift = 0;
-        if (has_failed && is_tiny) shift = 2 * DIGITS;
+        if (has_failed && is_tiny) shift = TINY_SHIFT;
         if (has_failed && !isfinite(ldexp(largest, SUM_BITS))) shift = -SUM_BITS;
         if (j < n) system.sizes()[j] = T{} + size;
         shift = system.shift_of_row(a, has_failed || is_uneven, shift);
