@@ -66,6 +66,17 @@ def test_rows_so_far_apart_that_a_multiplier_would_underflow(device, rng, dtype,
     assert_allclose(result, x, rtol=0, atol=200 * roundoff(dtype))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_small_rows_of_a_sparse_matrix_are_not_lost(device, dtype):
+    """Rising rows swamp the first, and falling ones make the multipliers of a triangle vanish."""
+    band, top = np.eye(12) + (np.eye(12, k=1) + np.eye(12, k=-1)) / 7, np.finfo(dtype).maxexp
+    a = np.array([band, band, np.tril(band)], dtype)
+    exponents = [np.zeros(12), np.linspace(0, top // 2, 12), np.repeat([top - 9, 9 - top], 6)]
+    scales = np.exp2(np.floor(exponents))[..., None].astype(dtype)
+    x = on(device, ad.linalg.solve, scales * a, scales * a.sum(axis=-1, keepdims=True))
+    assert_allclose(x, 1, rtol=20 * roundoff(dtype))
+
+
 def test_rows_are_exchanged(device, rng):
     assert_allclose(on(device, ad.linalg.solve, [[1e-20, 1], [1, 1]], [1, 2]), [1, 1], 1e-15)
     order = rng.permutation(32)
@@ -147,8 +158,10 @@ def test_rows_of_any_scale_are_solved(device, rng, dtype, n, part):
     a, x = part(gaussian(rng, (40, n, n), dtype) / n + 2 * np.eye(n)), np.ones((40, n, 1))
     a = (10 ** rng.uniform(-12, 12, (40, n, 1)) * a).astype(dtype)
     solved = on(device, ad.linalg.solve, a, (a @ x).astype(dtype))
-    # The scales choose the pivots, so a matrix may lose digits, but most lose none.
-    assert np.median(abs(solved - x).max(axis=1)) < 1000 * roundoff(dtype)
+    # The scales choose the pivots, so a row may grow 128-fold, but most grow far less.
+    errors = abs(solved - x).max(axis=1) / roundoff(dtype)
+    assert np.median(errors) < 1000
+    assert errors.max() < 128 * 4 * n
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -5,12 +5,10 @@
 // strips, and each is solved as a system of its own.
 //
 // Where partial pivoting goes wrong, a second attempt evens out the rows or pivots completely.
-// pyadept/reference/growth.py has the same steps, with their reasons.
+// growth.py and uneven_rows.py in pyadept/reference have the same steps, with their reasons.
 
 #include "singularity.cuh"
 #include "walk.cuh"
-
-constexpr int HALF_RANGE = 1 - MIN_EXPONENT / 2;
 
 struct Arguments {
     Walk<4> walk;  // a, b, the solution, and a bool that says whether a is singular
@@ -53,31 +51,41 @@ struct System {
         return real_part(spare()[best]);
     }
 
-    // Whether the pivots lie so far apart that a multiplier may have underflowed.
-    __device__ bool is_uneven() const {
-        __syncthreads();
-        Real smallest = LARGEST_REAL, largest = 0;
-        for (int k = 0; k < n; ++k) {
-            smallest = fmin(smallest, size_of(at(k, k)));
-            largest = fmax(largest, size_of(at(k, k)));
-        }
-        return smallest / UNDERFLOW_MARGIN < largest;
+    // The sum of what the threads of all n columns offer.
+    __device__ Real total_offer(Real offer) const {
+        largest_offer(offer, 0);
+        Real total = 0;
+        for (int k = 0; k < n; ++k) total += real_part(spare()[k]);
+        return total;
     }
 
-    // The power of two that evens out row j of a, or `otherwise` if no row needs that.
-    __device__ int shift_of_row(Matrix a, bool is_wanted, int otherwise) const {
-        constexpr int FAR = 8 * HALF_RANGE;
-        int gap = FAR, lowest = FAR, highest = -FAR;
-        __syncthreads();
-        for (int k = 0; is_wanted && j < n && k < n; ++k) {
-            if (is_zero(sizes()[k])) continue;
-            int column = ilogb(real_part(sizes()[k]));
-            lowest = min(lowest, column), highest = max(highest, column);
-            if (!is_zero(a(j, k))) gap = min(gap, column - ilogb(largest_part(a(j, k))));
+    // The largest part in row j.
+    __device__ Real size_of_row() const {
+        Real largest = 0;
+        for (int k = 0; j < n && k < n; ++k) largest = fmax(largest, largest_part(at(j, k)));
+        return largest;
+    }
+
+    // The largest entry that row i has held during the elimination.
+    __device__ Real reached_by_row(int i) const {
+        Real reached = 0;
+        for (int k = 0; k < n; ++k)
+            reached = fmax(reached, size_of(at(i, k)) * (k < i ? size_of(at(k, k)) : 1));
+        return reached;
+    }
+
+    // Whether row j of a, which has become row i of L·U, lacks an entry that matters.
+    __device__ bool has_lost_entry(Matrix a, int i, Real row, Real largest) const {
+        for (int k = 0; k < i; ++k) {
+            if (size_of(at(i, k)) >= SMALLEST_NORMAL) continue;
+            T rest = a(j, k);
+            for (int m = 0; m <= k; ++m) rest = multiply_add(-at(i, m), at(m, k), rest);
+            Real pivot = size_of(at(k, k)), own = size_of(at(i, i));
+            Real most = fmin(pivot, largest) * SMALLEST_NORMAL;
+            Real lost = fmin(size_of(rest) / (2 * n * ROUNDOFF), most);
+            if (lost > row || (own > 0 && lost * (size_of(at(k, i)) / pivot) > own)) return true;
         }
-        if (gap == FAR) gap = 0;
-        if (largest_offer(gap, 0) <= HALF_RANGE) return otherwise;
-        return gap - min(highest, max(lowest + HALF_RANGE, 0));
+        return false;
     }
 
     // Bring to place k the column with the largest entry left, relative to its size in a.
@@ -100,7 +108,8 @@ struct System {
         return best;
     }
 
-    __device__ void clear_column(int k) const {
+    // One step of the elimination. Returns the row that was exchanged with row k.
+    __device__ int clear_column(int k) const {
         T* multipliers = spare();
         __syncthreads();
         int p = pivot_row(k);
@@ -110,10 +119,11 @@ struct System {
         if (k < j && j < n) multipliers[j] = is_zero(pivot) ? T{} : at(j == p ? k : j, k) / pivot;
         __syncthreads();
         swap(mine(k), mine(p));
-        if (j < k) return;
+        if (j < k) return p;
         T top = mine(k);
         for (int i = k + 1; i < n; ++i)  // column k keeps the multipliers, which make L
             mine(i) = j == k ? multipliers[i] : multiply_add(-multipliers[i], top, mine(i));
+        return p;
     }
 
     template <class Value> static __device__ void swap(Value& x, Value& y) {
@@ -139,22 +149,32 @@ KERNEL(solve, Arguments) {
     if (j < n) system.unknowns()[j] = j;
 
     Real size = system.largest_of_mine(0, n), largest = system.largest_offer(size, 0);
-    for (int k = 0; k < n; ++k) system.clear_column(k);
+    Real row = system.size_of_row();
+    int place = j;  // of row j
+    for (int k = 0; k < n; ++k) {
+        int p = system.clear_column(k);
+        place = place == k ? p : place == p ? k : place;
+    }
+    __syncthreads();
     Real size_in_u = system.largest_of_mine(0, min(j + 1, n));
     bool is_tiny = 0 < largest && largest < UNDERFLOW_MARGIN;
     bool has_grown = !isfinite(size_in_u) || size_in_u > size * args.max_growth;
     bool has_failed = j < n && isfinite(largest) && (is_tiny || has_grown);
-    bool is_uneven = system.is_uneven() && isfinite(largest);
+    bool is_small = j < n && isfinite(largest) && row * args.max_growth < largest;
+    bool has_swollen = is_small && system.reached_by_row(place) > row * args.max_growth;
+    bool may_underflow = is_small && row / UNDERFLOW_MARGIN < largest;
+    bool has_lost = may_underflow && system.has_lost_entry(a, place, row, largest);
 
     // The block's other systems get the same bits again.
-    if (__syncthreads_or(has_failed || is_uneven)) {
+    if (__syncthreads_or(has_failed || has_swollen || has_lost)) {
+        auto exponent = [](Real x) { return ilogb(fmax(x, SMALLEST_NORMAL)); };
+        bool blames_rows = system.total_offer(Real(exponent(size)) - exponent(row)) > 0;
+        has_lost = system.largest_offer(has_lost || (has_swollen && blames_rows), 0) > 0;
         has_failed = system.largest_offer(has_failed, 0) > 0;
         int shift = 0;
         if (has_failed && is_tiny) shift = TINY_SHIFT;
         if (has_failed && !isfinite(ldexp(largest, SUM_BITS))) shift = -SUM_BITS;
-        if (j < n) system.sizes()[j] = T{} + size;
-        shift = system.shift_of_row(a, has_failed || is_uneven, shift);
-        if (j < n) system.shifts()[j] = shift;
+        if (j < n) system.shifts()[j] = has_lost ? -exponent(row) : shift;
         __syncthreads();
         for (int i = 0; i < n; ++i)
             system.mine(i) = times_power_of_two(given(i), system.shifts()[i]);
