@@ -70,18 +70,18 @@ class UnstableFactorsError(SingularMatrixError):
         )
 
 
-class FactorUnderflowError(SingularMatrixError):
+class FactorRangeError(SingularMatrixError):
     """An LU or Cholesky factor needs an entry out of its type's range. `index` is its place.
 
-    >>> print(FactorUnderflowError((2,)))  # doctest: +ELLIPSIS
-    Underflow in the factor L at batch index (2,): ...
+    >>> print(FactorRangeError((2,)))  # doctest: +ELLIPSIS
+    Factors out of range at batch index (2,): ...
     """
 
     def __str__(self) -> str:
         return (
-            f"Underflow in the factor L{self.place}: the rows of the matrix differ so much in size "
-            "that L needs an entry beyond the range of its type, and solutions would be wrong. "
-            "Pass the matrix itself to solve or slogdet, which even out its rows, or scale it."
+            f"Factors out of range{self.place}: the rows of the matrix differ so much in size that "
+            "L underflows or overflows, or they are so large that U overflows. Solutions would be "
+            "wrong. Scale the matrix, or pass it to solve or slogdet, which scale it themselves."
         )
 
 

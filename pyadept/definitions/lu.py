@@ -143,7 +143,7 @@ def lu_solve_operation(on_singular: OnSingular) -> Operation:
 
 
 LU_FACTOR = Operation("lu_factor", plan_lu_factor, prepare_lu_factor, derivative=LuFactorRule)
-#: Returns factors that have lost entries to underflow too, for `explain` to show.
+#: Returns factors that are out of range too, for `explain` to show.
 UNCHECKED_LU_FACTOR = Operation(
     "lu_factor", plan_lu_factor, partial(prepare_lu_factor, raises=False)
 )

@@ -3,7 +3,7 @@
 # ruff: noqa: I001
 # fmt: off
 from pyadept.core.errors import (
-    FactorUnderflowError, NotPositiveDefiniteError, SingularMatrixError, UnstableFactorsError,
+    FactorRangeError, NotPositiveDefiniteError, SingularMatrixError, UnstableFactorsError,
 )
 from pyadept.core.roots import NoPrincipalValueError
 from pyadept.interop import register_with_torch
@@ -26,7 +26,7 @@ from pyadept.linalg.solvers import (
 from pyadept.linalg.whole_powers import matrix_power
 
 __all__ = [
-    "FactorUnderflowError", "NoPrincipalValueError", "NotPositiveDefiniteError",
+    "FactorRangeError", "NoPrincipalValueError", "NotPositiveDefiniteError",
     "SingularMatrixError", "UnstableFactorsError", "cho_solve",
     "cholesky", "cross", "cumulative_matmul", "det", "diagonal", "discretize", "eig", "eigh",
     "eigvals", "eigvalsh", "expm", "expm_adjoint", "expm_cond", "expm_frechet",

@@ -68,6 +68,9 @@ def cholesky(x: Like[Kind], /, *, upper: bool = False, on_singular: OnNoValue = 
     ------
     NotPositiveDefiniteError
         A :class:`SingularMatrixError` that names the first such matrix.
+    FactorRangeError
+        Another, for a matrix whose rows differ so much in size that L underflows. It follows
+        `on_singular` too.
 
     Examples
     --------

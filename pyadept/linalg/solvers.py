@@ -27,7 +27,8 @@ class LstsqResult(NamedTuple, Generic[Kind]):
 def solve(a: Like[Kind], b: Like[Kind], *, on_singular: OnSingular = "raise") -> Kind:
     """Solve a·x = b by elimination with partial pivoting, as :func:`numpy.linalg.solve` does.
 
-    The rare matrix whose entries grow in that elimination is solved with complete pivoting.
+    The rare matrix whose entries grow in that elimination is solved with complete pivoting, and
+    one whose small rows would be lost is solved with its rows scaled.
 
     Parameters
     ----------
@@ -79,7 +80,8 @@ def lu_factor(a: Like[Kind]) -> tuple[Kind, Kind]:
     """Factor each matrix as P·a = L·U, in the form of :func:`scipy.linalg.lu_factor`.
 
     A singular matrix has factors too, with a zero or a rounding error on the diagonal of U.
-    It is :func:`lu_solve` that refuses them.
+    It is :func:`lu_solve` that refuses them. If large rows would swamp a small one, the pivots are
+    taken as if the rows were even, and then differ from SciPy's.
 
     Parameters
     ----------
@@ -91,6 +93,12 @@ def lu_factor(a: Like[Kind]) -> tuple[Kind, Kind]:
         U on and above the diagonal, and L below it. The diagonal of L is 1, and is not stored.
     pivots : array of int32, shape (..., n)
         Step k exchanged row k with row ``pivots[k]``, counted from 0.
+
+    Raises
+    ------
+    FactorRangeError
+        A :class:`SingularMatrixError` for the first matrix whose factors the type cannot hold.
+        :func:`solve` gets such a matrix right.
 
     Examples
     --------

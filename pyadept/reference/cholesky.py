@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyadept.core.dtypes import Array, floating
-from pyadept.core.errors import FactorUnderflowError, NotPositiveDefiniteError
+from pyadept.core.errors import FactorRangeError, NotPositiveDefiniteError
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import square_size
 from pyadept.reference.solvers import solve_triangular
@@ -32,7 +32,7 @@ def cholesky(a: ArrayLike) -> Array:
             lower[k, k] = np.sqrt(column[0].real)
             lower[k + 1 :, k] = column[1:] / lower[k, k]
         if has_underflowed(a[index], lower):
-            raise FactorUnderflowError(index)
+            raise FactorRangeError(index)
     return factors
 
 

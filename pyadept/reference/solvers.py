@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyadept.core.dtypes import Array, floating, in_double
-from pyadept.core.errors import FactorUnderflowError, SingularMatrixError, UnstableFactorsError
+from pyadept.core.errors import FactorRangeError, SingularMatrixError, UnstableFactorsError
 from pyadept.core.growth import allowed_growth, allowed_stored_growth
 from pyadept.core.shape import Shape
 from pyadept.core.shape_rules import solve_shapes, square_size
 from pyadept.core.slices import Pairing, for_each_slice
 from pyadept.reference.growth import growth, has_gone_wrong, order_of_columns, shift_into_range
-from pyadept.reference.scaling import sum_of_parts, times_power_of_two
+from pyadept.reference.scaling import larger_part, sum_of_parts, times_power_of_two
 from pyadept.reference.singularity import is_singular
 from pyadept.reference.uneven_rows import (
     even_out_rows,
@@ -53,13 +53,17 @@ def lu_factor(a: ArrayLike) -> tuple[Array, Array]:
     factors, pivots = eliminate(a)
     for index in np.ndindex(factors.shape[:-2]):
         matrix, lu = np.asarray(a)[index].astype(factors.dtype), factors[index]
-        if needs_even_rows(matrix, lu, pivots[index], allowed_stored_growth(len(lu), lu.dtype)):
+        limit = allowed_stored_growth(len(lu), lu.dtype)
+        if needs_even_rows(matrix, lu, pivots[index], limit):
             scaled, pivots[index] = eliminate(times_power_of_two(matrix, even_out_rows(matrix)))
             shifts = even_out_rows(exchange_rows(matrix, pivots[index]))
             in_l = np.tri(len(lu), k=-1, dtype=int)
             lu[...] = times_power_of_two(scaled, in_l * shifts.T - shifts)
             if not np.isfinite(lu).all() or has_lost_entries(matrix, *triangles(lu)):
-                raise FactorUnderflowError(index)
+                raise FactorRangeError(index)
+        is_huge = np.finfo(lu.dtype).max / limit < larger_part(matrix).max(initial=0) < np.inf
+        if is_huge and not np.isfinite(lu).all():
+            raise FactorRangeError(index)
     return factors, pivots
 
 

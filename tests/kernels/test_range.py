@@ -121,3 +121,13 @@ def test_large_factors_with_tiny_pivots_are_right(rng, dtype):
     a[:, 5] = times_power_of_two(a[:, 5], np.finfo(dtype).minexp - 10)
     lu, _ = linalg.lu_factor(a)
     assert abs(np.tril(lu, -1)).max() < 0.2
+
+
+@dtypes
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (16, 8), (1, 1024), (33, 32)])
+def test_frobenius_norms_beside_wild_matrices(rng, dtype, shape):
+    a = gaussian(rng, (19, *shape), dtype)
+    a[1], a[2, 0, 0], a[3, -1, -1] = 0, -np.inf, np.nan
+    expected = np.sqrt((abs(a.astype(np.clongdouble)) ** 2).sum(axis=(1, 2)))
+    for x in (a, a.mT, a[:, ::-1]):
+        assert_allclose(linalg.matrix_norm(x), expected, rtol=4 * np.finfo(dtype).eps)

@@ -54,6 +54,25 @@ def test_threads_agree_on_shared_matrices(rng, n_threads, function, n, repeats):
         assert_array_equal(function(a, b), x)
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("function", [solve, through_factors, solve_triangular])
+@pytest.mark.parametrize("n", [1, 3, 8, 21])
+def test_a_stack_of_columns_gets_the_bits_of_one_wide_side(rng, dtype, function, n):
+    a, b = gaussian(rng, (n, n), dtype), gaussian(rng, (3, 1403, n, 2), dtype)
+    for columns in (b[..., :1].copy(), b[..., :1], b[:, :1400:3, ::-1, 1:], b[::-1, :5, :, :1]):
+        wide = function(a, columns.reshape(-1, n).T)
+        assert_array_equal(function(a, columns), wide.T.reshape(columns.shape))
+
+
+@pytest.mark.parametrize("function", [through_factors, solve_triangular])
+def test_a_batch_of_large_factors_is_solved_in_rows(rng, n_threads, monkeypatch, function):
+    n_threads(2)
+    a = np.triu(gaussian(rng, (4, LAPACK_SIZE, LAPACK_SIZE), "float32")) + 64 * np.eye(LAPACK_SIZE)
+    b = gaussian(rng, (LAPACK_SIZE, 1), "float64")
+    monkeypatch.setattr("pyadept.backends.cpu.lapack.solve_each", None)
+    assert_solves(a, function(a, b), b)
+
+
 @given(
     mutually_broadcastable_shapes(num_shapes=2, max_dims=3, min_side=0, max_side=9),
     st.integers(0, 10),

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyadept as ad
 from pyadept import linalg, reference
-from pyadept.linalg import FactorUnderflowError
+from pyadept.linalg import FactorRangeError
 from pyadept.reference.scaling import times_power_of_two
 from tests.systems import DTYPES, LAPACK_SIZE, gaussian, through_factors
 
@@ -78,17 +78,37 @@ def test_factors_that_underflow_are_refused(dtype, count, n, corner, bits):
     a[1] /= 3
     stack, x = among_identities(a, count), np.arange(1, n + 1, dtype=dtype)
     for library in libraries(n):
-        with pytest.raises(FactorUnderflowError, match=r"index \(1,\): the rows .* differ"):
+        with pytest.raises(FactorRangeError, match=r"index \(1,\): the rows .* differ"):
             library.lu_factor(stack)
         assert_allclose(library.solve(a, a @ x), x, rtol=8 * np.finfo(dtype).eps)
     assert not ad.explain(linalg.solve, a, x).is_singular
 
 
 @dtypes
+@sizes
+def test_factors_that_overflow_are_refused(dtype, count, n):
+    a = np.eye(n, dtype=dtype)
+    a[0, 1], a[1, 0] = 1, -1
+    stack = among_identities(a * np.finfo(dtype).max, count)
+    stack[0, 0, 0] = np.inf  # which is no error
+    for library in libraries(n):
+        with pytest.raises(FactorRangeError, match=r"index \(1,\).* U overflows"):
+            library.lu_factor(stack)
+
+
+@dtypes
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_determinant_in_registers_is_not_swamped(dtype, count):
+    a = np.array([[2, 2.0**60, 2.0**60], [1, 1, 0], [1, 0, 3]], dtype)
+    found = linalg.det(among_identities(a, count))
+    assert_allclose(found[:2], [1, 6 - 2.0**62], rtol=4 * np.finfo(dtype).eps)
+
+
+@dtypes
 def test_columns_cannot_hide_the_underflow_from_the_pivots(dtype):
     top = np.finfo(dtype).maxexp - 4
     a = times_power_of_two(np.array([[1, 1], [1, 3]], dtype), np.array([[60, top], [-top, -60]]))
-    with pytest.raises(FactorUnderflowError):
+    with pytest.raises(FactorRangeError):
         linalg.lu_factor(a)
     assert_allclose(linalg.slogdet(a), (1, np.log(2)), rtol=4 * np.finfo(dtype).eps)
 
@@ -125,9 +145,9 @@ def test_a_cholesky_factor_that_underflows_is_refused(dtype, count, n, upper):
     stack[:, :2, :2] = [[big, np.conj(unit) / big], [unit / big, 1]]  # which is harmless
     assert np.isfinite(linalg.cholesky(stack, upper=upper)).all()
     stack[-1, 1, 1] = 1 / big
-    with pytest.raises(FactorUnderflowError, match=rf"\({count - 1},\)"):
+    with pytest.raises(FactorRangeError, match=rf"\({count - 1},\)"):
         linalg.cholesky(stack, upper=upper)
     is_nan = np.isnan(linalg.cholesky(stack, upper=upper, on_singular="nan")).all(axis=(1, 2))
     assert np.flatnonzero(is_nan).tolist() == [count - 1]
-    with pytest.raises(FactorUnderflowError):
+    with pytest.raises(FactorRangeError):
         reference.cholesky(stack[-1, :2, :2])

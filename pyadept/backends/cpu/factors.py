@@ -20,7 +20,7 @@ from pyadept.backends.cpu.routine import (
 )
 from pyadept.backends.cpu.threads import get_num_threads
 from pyadept.core.dtypes import Array
-from pyadept.core.errors import FactorUnderflowError, NotPositiveDefiniteError, SingularMatrixError
+from pyadept.core.errors import FactorRangeError, NotPositiveDefiniteError, SingularMatrixError
 from pyadept.core.growth import allowed_growth, allowed_stored_growth, kernel_limits
 from pyadept.core.singularity import OnNoValue
 
@@ -41,7 +41,7 @@ BYTES_PER_NANOSECOND = 50
 
 
 def prepare_lu_factor(operands: Sequence[Operand], raises: bool = True) -> Routine:
-    """Prepare P·a = L·U. If it `raises`, an L that has lost an entry to underflow is refused."""
+    """Prepare P·a = L·U. If it `raises`, factors that are out of range are refused."""
     if operands[0].indexer.shape[-1] > MAX_IN_KERNELS:
         factor_each = partial(lapack.factor_each, partial(_factor_in_kernel, raises))
         return through_numpy("lapack", operands, factor_each)
@@ -96,8 +96,8 @@ def _prepare_factors(
 ) -> Routine:
     batch = batch_of(operands)
 
-    def error(item: int, has_underflowed: bool) -> SingularMatrixError:
-        cause = FactorUnderflowError if has_underflowed else NotPositiveDefiniteError
+    def error(item: int, is_out_of_range: bool) -> SingularMatrixError:
+        cause = FactorRangeError if is_out_of_range else NotPositiveDefiniteError
         return cause(batch.coords(item))
 
     name, fill = _prepare(kernel, operands, error=error if raises else None, **options)

@@ -16,7 +16,7 @@ from pyadept.backends.cpu.staging import CHUNK_BYTES
 from pyadept.backends.cpu.systems import Diagonal, Steps, Systems
 from pyadept.core.dtypes import Array, in_double
 from pyadept.core.errors import (
-    FactorUnderflowError,
+    FactorRangeError,
     NotPositiveDefiniteError,
     SingularMatrixError,
     pivot_out_of_range,
@@ -52,7 +52,7 @@ def cholesky_each(upper: bool, raises: bool, a: Array) -> Array:
         if not np.isfinite(lower.diagonal()).all():
             error = NotPositiveDefiniteError
         elif is_uneven(lower.diagonal() ** 2) and has_underflowed(given, lower):
-            error = FactorUnderflowError
+            error = FactorRangeError
         else:
             continue
         if raises and np.isfinite(np.tril(given)).all():

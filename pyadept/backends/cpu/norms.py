@@ -8,7 +8,7 @@ from pyadept.backends.cpu.formulas import prepare_formula
 from pyadept.backends.cpu.isa import orthogonal
 from pyadept.backends.cpu.routine import Operand, Routine, batch_of, kernel_arguments
 
-#: Lanes take the Frobenius norm of matrices with up to this many entries. A formula then catches up.
+#: Lanes take the Frobenius norm of matrices with up to this many entries. Then a formula is level.
 MAX_ENTRIES = 1024
 
 

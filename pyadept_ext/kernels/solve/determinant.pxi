@@ -32,15 +32,16 @@ cdef int determinant_batch(
     cdef Number[real] fraction, found = real_number(splat(<real>NAN))
     cdef Pack[real] exponent, size
     cdef Py_ssize_t count
+    cdef real limit = kernel.limits.row_growth
     cdef Items items = no_items()
     with nogil:
         while take_items(ranges, &items, matrices_per_block(layout, factors.lu)):
-            if kernel.in_registers and (count := small_run(kernel, a, first, &items)):
+            if kernel.in_registers and (count := small_run(kernel, a, first, &items, limit)):
                 items.count = count
                 continue
             streams[0] = stream_of(layout, load_items(kernel, 0, a, &items, layout, factors.lu), 1)
             if kernel.in_registers:
-                found = small_determinant(layout, factors.lu)
+                found = small_determinant(layout, factors.lu, limit)
                 if not any_lane(~is_finite(found.re)):
                     store_numbers(kernel, 1, first, &items, found)
                     continue

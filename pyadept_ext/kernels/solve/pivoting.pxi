@@ -95,31 +95,6 @@ cdef Mask[real] scale_rows(
     return has_failed
 
 
-cdef Mask[real] factor_by_even_rows(
-    Kernel kernel, const real[::1] a, const Items* items, const Layout* given,
-    Factors[real]* factors, Mask[real] chosen,
-) noexcept nogil:
-    """Factor D·A in the chosen lanes, and take D out again. Find where L cannot hold the result."""
-    cdef Layout layout = given[0]
-    cdef Pack[real] own, shift
-    cdef Number[real] x
-    cdef Py_ssize_t i, j
-    load_items(kernel, 0, a, items, layout, factors.lu)
-    scale_rows(given, factors, no_lane(splat(<real>0)), chosen, 0)
-    factor(given, factors.lu, factors.pivots, NO_STREAMS)
-    copy_in_pivot_order(kernel, a, items, given, factors)
-    for i in range(layout.n_rows):
-        own = where(chosen, exponent_of(largest_in_row(layout, factors.copy, i)), splat(<real>0))
-        put_entry(layout, factors.shifts, 0, i, own)
-        for j in range(layout.n_cols):
-            shift = own - get_entry(layout, factors.shifts, 0, j) if j < i else own
-            x = get_number(layout, factors.lu, i, j)
-            x = make_number(times_power_of_two(x.re, shift), times_power_of_two(x.im, shift))
-            put_number(layout, factors.lu, i, j, x)
-    cdef Mask[real] has_lost = has_lost_entries(given, factors.copy, factors.lu, factors.lu)
-    return chosen & (has_lost | ~is_finite(largest_part(layout, factors.lu)))
-
-
 cdef void shift_row(Layout layout, real* a, Py_ssize_t i, Pack[real] shift) noexcept nogil:
     """Multiply row i by 2**shift."""
     cdef Py_ssize_t pack, plane

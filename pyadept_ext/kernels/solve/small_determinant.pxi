@@ -8,11 +8,13 @@ cdef enum:
     PREFETCH_BYTES = 2048  # ahead of the block in hand
 
 
-cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcept nogil:
-    """Return the determinants, with NaN where a step may have overflowed or underflowed."""
+cdef inline Number[real] small_determinant(
+    Layout layout, const real* a, real row_growth
+) noexcept nogil:
+    """Return the determinants, with NaN where a step may have left the range or lost a row."""
     cdef Number[real] rows[3][3]
     cdef Number[real] multiplier, pivot, kept, left, right
-    cdef Pack[real] sign = splat(<real>1)
+    cdef Pack[real] size, sign = splat(<real>1)
     cdef Mask[real] is_larger, is_in_range = ~no_lane(sign)
     cdef Py_ssize_t i, j, planes = layout.planes, n = layout.n_rows, k = n - 2
     for i in range(n):
@@ -26,6 +28,7 @@ cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcep
                 kept = rows[0][j]
                 rows[0][j] = choose(is_larger, rows[i][j], kept)
                 rows[i][j] = choose(is_larger, kept, rows[i][j])
+        size = row_size(planes, &rows[2][0])
         for i in range(1, 3):
             multiplier = divide(planes, rows[i][0], rows[0][0])
             is_in_range = is_in_range & (
@@ -34,6 +37,8 @@ cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcep
             )
             for j in range(1, 3):
                 rows[i][j] = minus_product(planes, rows[i][j], multiplier, rows[0][j])
+        # The products cancel only if the pivot's row has swamped both of the others.
+        is_in_range = is_in_range & (row_size(planes, &rows[2][0]) <= size * row_growth)
 
     # Both products are rounded alike, so that equal rows give exactly zero.
     left = product_of(planes, rows[k][k], rows[k + 1][k + 1])
@@ -49,8 +54,12 @@ cdef inline Number[real] small_determinant(Layout layout, const real* a) noexcep
     return choose(is_in_range, result, real_number(splat(<real>NAN)))
 
 
+cdef inline Pack[real] row_size(Py_ssize_t planes, const Number[real]* row) noexcept nogil:
+    return size_of(planes, row[0]) + size_of(planes, row[1]) + size_of(planes, row[2])
+
+
 cdef Py_ssize_t small_run(
-    Kernel kernel, const real[::1] a, real[::1] result, const Items* items
+    Kernel kernel, const real[::1] a, real[::1] result, const Items* items, real row_growth
 ) noexcept nogil:
     """Go straight from memory to results for as many dense blocks as allow it. Count the items."""
     cdef Py_ssize_t n = kernel.operands[0].n_rows, planes = kernel.operands[0].planes
@@ -61,16 +70,16 @@ cdef Py_ssize_t small_run(
     kernel.locate(0, items.start, 1, &source)
     kernel.locate(1, items.start, 1, &target)
     if n == 2 and planes == 1:
-        return run_literal(&a[source], &result[target], count, 2, 1)
+        return run_literal(&a[source], &result[target], count, 2, 1, row_growth)
     if n == 2:
-        return run_literal(&a[source], &result[target], count, 2, 2)
+        return run_literal(&a[source], &result[target], count, 2, 2, row_growth)
     if planes == 1:
-        return run_literal(&a[source], &result[target], count, 3, 1)
-    return run_literal(&a[source], &result[target], count, 3, 2)
+        return run_literal(&a[source], &result[target], count, 3, 1, row_growth)
+    return run_literal(&a[source], &result[target], count, 3, 2, row_growth)
 
 
 cdef inline Py_ssize_t run_literal(
-    const real* a, real* result, Py_ssize_t count, int n, int planes
+    const real* a, real* result, Py_ssize_t count, int n, int planes, real row_growth
 ) noexcept nogil:
     cdef Pack[real] scalars[MAX_SCALARS]
     cdef int w = width(a), n_scalars = n * n * planes
@@ -82,7 +91,7 @@ cdef inline Py_ssize_t run_literal(
         for line in range(n_scalars * VECTOR_BYTES // CACHE_LINE):
             prefetch(<const char*>a + PREFETCH_BYTES + CACHE_LINE * line)
         spread_over_lanes(a, n_scalars, &scalars[0])
-        found = small_determinant(layout, <const real*>&scalars[0])
+        found = small_determinant(layout, <const real*>&scalars[0], row_growth)
         if any_lane(found.re != found.re):
             break
         if planes == 1:

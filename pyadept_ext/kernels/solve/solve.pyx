@@ -8,6 +8,7 @@ include "uneven_rows.pxi"
 include "pivoting.pxi"
 include "singularity.pxi"
 include "sides.pxi"
+include "lu.pxi"
 include "small_determinant.pxi"
 include "determinant.pxi"
 include "cholesky.pxi"
@@ -29,24 +30,6 @@ cdef struct Settings:
     bint joins_columns  # items with one column each and the same A are solved as one wide B
     Py_ssize_t repeats  # items in a row with the same A. In lanes, a range must not split them
     Py_ssize_t max_cols  # of B that rows take at a time. Lanes take them all
-
-
-cdef class FactorKernel(Kernel):
-    """P·A = L·U for operands A, LU and pivots.
-
-    `error` is as for CholeskyKernel. Without it, an L that has lost an entry is stored as it is.
-    """
-
-    cdef public bint in_lanes
-    cdef public Limits limits
-    cdef public object error
-
-    cpdef work(self, list storages, Ranges ranges):
-        a, lu, pivots = storages
-        if self.operands[0].scalar == b"d":
-            factor_batch[double](self, a, lu, pivots, ranges)
-        else:
-            factor_batch[float](self, a, lu, pivots, ranges)
 
 
 cdef class SolveKernel(Kernel):
@@ -71,40 +54,6 @@ cdef class SolveKernel(Kernel):
             solve_batch[double](self, a, narrow, wide, b, x, ranges)
         else:
             solve_batch[float](self, a, narrow, wide, b, x, ranges)
-
-
-cdef int factor_batch(
-    FactorKernel kernel, const real[::1] a, real[::1] lu, int[::1] pivots, Ranges ranges
-) except -1:
-    cdef Py_ssize_t lane, k, n = kernel.operands[0].n_rows
-    cdef Layout layout = layout_for(&kernel.operands[0], kernel.in_lanes, n, &a[0])
-    cdef Slots[real] space
-    cdef Factors[real] factors
-    _owner = reserve_factors(&space, &factors, layout)
-    cdef real* block = factors.lu
-
-    cdef Mask[real] has_lost
-    cdef Py_ssize_t offsets[MAX_WIDTH]
-    cdef Stream streams[N_STREAMS]
-    streams[1] = streams[2] = Stream(NULL, 0)
-    cdef Items items = no_items()
-    with nogil:
-        while take_items(ranges, &items, matrices_per_block(layout, block)):
-            streams[0] = stream_of(layout, load_items(kernel, 0, a, &items, layout, block), 1)
-            has_lost = factor_and_check(
-                kernel, a, &items, &layout, &factors, &kernel.limits, streams
-            )
-            if any_lane(has_lost):
-                has_lost = factor_by_even_rows(kernel, a, &items, &layout, &factors, has_lost)
-            if any_lane(has_lost) and kernel.error is not None:
-                with gil:
-                    raise kernel.error(first_chosen(&items, has_lost), True)
-            streams[1] = stream_of(layout, store_items(kernel, 1, lu, &items, layout, block), 1)
-            find_offsets(kernel, 2, &items, offsets)
-            for lane in range(items.count):
-                for k in range(n):
-                    pivots[offsets[lane] + k] = <int>factors.pivots[entry_at(layout, 0, k) + lane]
-    return 0
 
 
 cdef int solve_batch(
