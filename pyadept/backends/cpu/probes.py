@@ -57,7 +57,7 @@ def doubts_factors(lu: Array) -> bool:
 
 def has_even_rows(a: Array) -> bool:
     """Say whether the rows are so alike in length that none can be lost beside another."""
-    squares = np.einsum("ij,ij->i", a, a.conj()).real
+    squares = np.vecdot(a, a).real
     return bool(squares.max() < squares.min() * allowed_growth(len(a)))
 
 
