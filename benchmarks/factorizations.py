@@ -9,7 +9,7 @@ import pyadept as ad
 from benchmarks.checks import check
 from benchmarks.inputs import DTYPES, gaussian, large_batch, rng
 from benchmarks.peers import PYADEPT, installed_peers
-from benchmarks.race import Result, Table, describe, take_turns
+from benchmarks.race import Result, Table, describe, race_calls, take_turns
 from benchmarks.timing import best_seconds
 
 TRIANGULAR, JACOBI = ("det", "slogdet", "cholesky", "cho_solve"), ("eigh", "svd", "lstsq")
@@ -84,6 +84,9 @@ def main() -> None:
     for name in (*TRIANGULAR, *JACOBI, *OTHERS):
         arrays = operands(name, (), int(rng.integers(2, 9)), str(rng.choice(DTYPES)))
         table.add(f"{name} {describe(arrays[0])}", race_checked(name, *arrays))
+    a = gaussian((4, 4), "float64")
+    ours, theirs = (partial(library.linalg.matrix_norm, a) for library in (ad, np))
+    table.add(f"matrix_norm {describe(a)}", race_calls(ours, {"NumPy/SciPy": theirs}))
 
 
 if __name__ == "__main__":

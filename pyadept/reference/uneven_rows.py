@@ -14,12 +14,12 @@ from pyadept.reference.scaling import larger_part, sum_of_parts
 
 def needs_even_rows(a: Array, lu: Array, pivots: Array, limit: float) -> bool:
     """Say whether the factors of a finite matrix have lost a row, in either way."""
-    rows = larger_part(a).max(axis=1, initial=0)
-    if not (np.isfinite(a).all() and rows.min(initial=np.inf) < rows.max(initial=0) / limit):
+    rows = abs(a).max(axis=1, initial=0)
+    if not (rows.min(initial=np.inf) < rows.max(initial=0) / limit and np.isfinite(a).all()):
         return False
-    a, (lower, upper) = exchange_rows(a.copy(), pivots), triangles(lu)
-    has_underflowed = is_uneven(rows) and has_lost_entries(a, lower, upper)
-    return has_underflowed or is_swamped(a, lower, upper, limit)
+    if is_uneven(rows) and has_lost_entries(exchange_rows(a.copy(), pivots), *triangles(lu)):
+        return True
+    return is_scaled_by_rows(a) and bool((_reached(lu) / limit > exchange_rows(rows, pivots)).any())
 
 
 def exchange_rows(rows: Array, pivots: Array) -> Array:
@@ -35,16 +35,27 @@ def triangles(lu: Array) -> tuple[Array, Array]:
 
 
 @np.errstate(all="ignore")
-def is_swamped(a: Array, lower: Array, upper: Array, limit: float) -> bool:
-    """Say whether a row of a = L·U grew more than `limit` on the way, and the rows are to blame.
+def is_scaled_by_rows(a: Array) -> bool:
+    """Say whether the rows are to blame for uneven entries. Uneven columns do no harm.
 
-    Uneven columns make rows grow too, but do no harm. The product of the rows' sizes and that of
-    the columns' both bound the determinant, and the lower one shows which way `a` was scaled.
+    The product of the rows' sizes and that of the columns' both bound the determinant. The lower
+    one shows which way the matrix was scaled:
+
+    >>> a = np.array([[200, 100], [1, 2]])
+    >>> is_scaled_by_rows(a), is_scaled_by_rows(a.T)
+    (True, False)
     """
-    rows, columns = larger_part(a).max(axis=1), larger_part(a).max(axis=0)
-    cleared = sum_of_parts(np.tril(lower, -1)) * sum_of_parts(upper.diagonal())
-    has_swollen = (cleared + sum_of_parts(upper) > limit * rows[:, None]).any()
-    return bool(has_swollen and np.floor(np.log2(rows)).sum() < np.floor(np.log2(columns)).sum())
+    sizes = abs(a)
+    columns, rows = (np.floor(np.log2(sizes.max(axis))).sum() for axis in (0, 1))
+    return bool(rows < columns)
+
+
+@np.errstate(all="ignore")
+def _reached(lu: Array) -> Array:
+    """Return the largest entry that each row has held: in U, or when a multiplier cleared it."""
+    sizes = abs(lu)
+    np.multiply(sizes, sizes.diagonal().copy(), out=sizes, where=np.tri(len(lu), k=-1, dtype=bool))
+    return np.asarray(sizes.max(axis=1))
 
 
 @np.errstate(all="ignore")

@@ -24,6 +24,7 @@ from pyadept.core.errors import (
 from pyadept.core.lapack import lapack_function
 from pyadept.core.slices import source_of
 from pyadept.reference.cholesky import has_underflowed
+from pyadept.reference.scaling import times_power_of_two
 from pyadept.reference.uneven_rows import is_uneven
 
 WITH_FACTORS = Steps(False, Diagonal.UNIT, Diagonal.OWN, "nan")
@@ -65,11 +66,14 @@ def slogdet_each(in_kernel: Callable[[Array], Any], a: Array) -> tuple[Array, Ar
     """Return each determinant's sign and logarithm, in double precision."""
     signs, logarithms = in_double(np.ones(a.shape[:-2], a.dtype)), np.zeros(a.shape[:-2])
     for index in np.ndindex(a.shape[:-2]) if a.size else ():
-        lu, pivots, _ = lapack_function("getrf", a)(a[index])
+        even, shifts = probes.with_even_rows(a[index])
+        lu, pivots, _ = lapack_function("getrf", a)(even)
         solve = partial(_substitute, WITH_FACTORS, lu, pivots)
-        if _are_sound(a[index], lu, pivots) and probes.probe(a[index], solve).is_stable:
+        if _are_sound(even, lu, pivots) and probes.probe(even, solve).is_stable:
             diagonal = in_double(lu.diagonal()) * np.where(pivots == np.arange(len(lu)), 1, -1)
             signs[index], logarithms[index] = np.sign(diagonal).prod(), np.log(abs(diagonal)).sum()
+            if shifts is not None:
+                logarithms[index] -= shifts.sum() * np.log(2)
         else:
             signs[index], logarithms[index] = in_kernel(a[index])
     return signs, logarithms
@@ -101,15 +105,17 @@ def solve_each(
                 x[item] = solved
                 continue
 
-        matrix, rows = _factors(steps, *given)
-        is_trusted = _is_trusted(in_kernel, steps, given[0], matrix, rows)
+        even, shifts = probes.with_even_rows(given[0]) if steps.factors else (given[0], None)
+        matrix, rows = _factors(steps, even, *given[1:])
+        is_trusted = _is_trusted(in_kernel, steps, even, matrix, rows)
         for start in range(first, end, group):
             coords = np.array([batch.coords(k) for k in range(start, min(start + group, end))])
             items = tuple(coords.T)  # one array of indices for each batch axis
             columns = np.empty((len(coords), n_cols, n), b.dtype)  # LAPACK is column-major
             columns[...] = b[source_of(items, b.shape[:-2])].mT
             sides = columns.reshape(-1, n).T
-            solved = _substitute(steps, matrix, rows, sides) if is_trusted else None
+            scaled = sides if shifts is None else times_power_of_two(sides, shifts)
+            solved = _substitute(steps, matrix, rows, scaled) if is_trusted else None
             if solved is None or _has_overflowed(sides, solved):
                 with _blaming(index):
                     solved = in_kernel(steps, *given, sides)

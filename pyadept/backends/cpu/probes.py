@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pyadept.core.dtypes import Array, DType
-from pyadept.core.growth import allowed_growth
-from pyadept.reference.uneven_rows import needs_even_rows
+from pyadept.core.growth import allowed_growth, allowed_stored_growth
+from pyadept.reference.scaling import times_power_of_two
+from pyadept.reference.uneven_rows import even_out_rows, is_scaled_by_rows, needs_even_rows
 
 #: A matrix goes to the full test for singularity if a probe puts its condition number above ε to
 #: this power. That is far from 1/ε, since a probe may fall short.
@@ -61,9 +62,18 @@ def has_even_rows(a: Array) -> bool:
     return bool(squares.max() < squares.min() * allowed_growth(len(a)))
 
 
+def with_even_rows(a: Array) -> tuple[Array, Array | None]:
+    """Return D·a, whose pivots lose no row, and log₂ D as a column, if it needs any scaling."""
+    if has_even_rows(a) or not is_scaled_by_rows(a):
+        return a, None
+    shifts = even_out_rows(a)
+    return times_power_of_two(a, shifts), shifts
+
+
 def keeps_rows(a: Array, lu: Array, pivots: Array) -> bool:
     """Say whether no row of `a` has been lost in its factors."""
-    return has_even_rows(a) or not needs_even_rows(a, lu, pivots, allowed_growth(len(a)))
+    limit = allowed_stored_growth(len(a), a.dtype)
+    return has_even_rows(a) or not needs_even_rows(a, lu, pivots, limit)
 
 
 def is_in_range(diagonal: Array) -> bool:
