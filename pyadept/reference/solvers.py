@@ -49,6 +49,11 @@ def lu_factor(a: ArrayLike) -> tuple[Array, Array]:
     """Eliminate. If that loses a small row, take the pivots as if the rows were even.
 
     With D·a = L·U, the factors of `a` are D⁻¹·L·D and D⁻¹·U, unless those leave the range.
+    Here the first row is larger only by its scale, and would wipe out the second:
+
+    >>> a = [[2e20, 2e30], [1, 1]]
+    >>> eliminate(a)[1].tolist(), lu_factor(a)[1].tolist()
+    ([0, 1], [1, 1])
     """
     factors, pivots = eliminate(a)
     for index in np.ndindex(factors.shape[:-2]):
