@@ -70,6 +70,21 @@ class UnstableFactorsError(SingularMatrixError):
         )
 
 
+class FactorRangeError(SingularMatrixError):
+    """An LU or Cholesky factor needs an entry out of its type's range. `index` is its place.
+
+    >>> print(FactorRangeError((2,)))  # doctest: +ELLIPSIS
+    Factors out of range at batch index (2,): ...
+    """
+
+    def __str__(self) -> str:
+        return (
+            f"Factors out of range{self.place}: the rows of the matrix differ so much in size that "
+            "L underflows or overflows, or they are so large that U overflows. Solutions would be "
+            "wrong. Scale the matrix, or pass it to solve or slogdet, which scale it themselves."
+        )
+
+
 def pivot_out_of_range(n: int, pivot: float) -> ValueError:
     """Build the error for a pivot that names no row of an n×n matrix."""
     return ValueError(
