@@ -62,6 +62,7 @@ SIMD Pack<T> load(const T* p) { return {*(const typename Pack<T>::Unaligned*)p};
 SIMD void store(T* p, Pack<T> a) { *(typename Pack<T>::Unaligned*)p = a.v; }
 SIMD Pack<T> where(Mask<T> m, Pack<T> a, Pack<T> b) { return {m.v ? a.v : b.v}; }
 SIMD Pack<T> magnitude(Pack<T> a) { return {Floats<T>(Bits<T>(a.v) & ~Bits<T>(-Floats<T>{}))}; }
+SIMD Pack<T> flip_signs(Pack<T> a, Pack<T> b) { return {Floats<T>(Bits<T>(a.v) ^ Bits<T>(b.v))}; }
 SIMD Pack<T> truncate(Pack<T> a) {
     return {__builtin_convertvector(__builtin_convertvector(a.v, Bits<T>), Floats<T>)};
 }

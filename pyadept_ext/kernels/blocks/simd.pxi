@@ -57,6 +57,7 @@ cdef extern from "simd.h" namespace "simd" nogil:
     Pack[T] maximum[T](Pack[T], Pack[T])  # the second, if either is NaN
     Pack[T] minimum[T](Pack[T], Pack[T])
     Pack[T] magnitude[T](Pack[T])
+    Pack[T] flip_signs[T](Pack[T], Pack[T] zeros)  # where the zero is −0; no multiplier is used
     Pack[T] root[T](Pack[T])
     Pack[T] truncate[T](Pack[T])
     Pack[T] exponent_field[T](Pack[T])  # floor(log2(x)), for a normal positive x
@@ -112,7 +113,7 @@ cdef inline Pack[real] max_across(Pack[real] x) noexcept nogil:
 
 cdef inline Pack[real] times_i(Pack[real] x) noexcept nogil:
     """i·x, for complex numbers whose real and imaginary parts alternate."""
-    return swap_pairs(x, x) * zip_low(splat(<real>-1), splat(<real>1))
+    return flip_signs(swap_pairs(x, x), zip_low(splat(<real>-0.0), splat(<real>0)))
 
 
 cdef inline Pack[real] zero_or_one(Mask[real] condition) noexcept nogil:

@@ -13,6 +13,8 @@ cdef enum:
     # Rows a multiple of this many bytes apart share so few cache sets that they evict each other.
     CLASHING_BYTES = 512
     MIN_ROWS_TO_SPREAD = 64  # copying such a B apart pays if it and A have this many rows
+    MAX_COPIED_BY_ENTRY = 25  # for so few entries, the innermost loop is better run along the batch
+    MAX_BYTES_WITHOUT_DOTS = 16  # in a row of A: adding up the lanes would cost more than it saves
 
 
 cdef class MatmulKernel(Kernel):
@@ -46,7 +48,8 @@ cdef int multiply_batch(
         a_ahead=0, b_ahead=0,
     )
     cdef bint uses_dots = (
-        right.n_cols == 1 < right.n_rows and has_dense_rows(left) and has_dense_cols(right)
+        right.n_cols == 1 and has_dense_rows(left) and has_dense_cols(right)
+        and left.n_cols * left.planes * sizeof(real) > MAX_BYTES_WITHOUT_DOTS
     )
     cdef bint moves_thin_state = (
         kernel.n_chains and left.col_stride == left.planes and is_thin(&args, width(&c[0]))
@@ -89,7 +92,7 @@ cdef int multiply_batch(
     cdef real* terms = <real*>memory
 
     cdef Py_ssize_t offsets[3]
-    cdef Py_ssize_t count, k, n_copies, copied = -1
+    cdef Py_ssize_t count, k, copied = -1
     cdef Items items = no_items()
     cdef const real* factor
     cdef real* product
@@ -100,13 +103,14 @@ cdef int multiply_batch(
             while count:
                 args.count = min(count, most_at_once)
                 factor = &b[offsets[1]]
+                args.a_ahead, args.b_ahead = args.count * args.a_next, args.count * b_next
                 if copies != NULL:
-                    if offsets[1] != copied:
-                        n_copies = args.count if b_next else 1  # a broadcast B is copied once
-                        for k in range(n_copies):
-                            copy_b(b_layout, right, factor + k * b_next, copies + k * b_layout.size)
-                    factor, copied = copies, -1 if b_next else offsets[1]
-                args.a_ahead, args.b_ahead = args.count * args.a_next, args.count * args.b_next
+                    if b_next:
+                        copy_b(b_layout, right, factor, b_next, args.count, copies)
+                        args.b_ahead += factor - copies  # prefetch what is to be copied next
+                    elif offsets[1] != copied:  # a broadcast B is copied once
+                        copy_b(b_layout, right, factor, 0, 1, copies)
+                    factor, copied = copies, offsets[1]
                 product = terms if kernel.accumulates else &c[offsets[2]]
                 if moves_thin_state:
                     multiply_thin(&a[offsets[0]], factor, product, &args)
@@ -167,18 +171,30 @@ cdef inline void add_scalars(const real* source, real* target, Py_ssize_t size) 
 
 
 cdef inline void copy_b(
-    Layout layout, const Matrices* operand, const real* matrix, real* target
+    Layout layout, const Matrices* operand, const real* b, Py_ssize_t b_next, Py_ssize_t count,
+    real* copies,
 ) noexcept nogil:
-    cdef Py_ssize_t i, j
-    cdef const real* entry
-    if operand.planes == 1 or has_dense_rows(operand):
-        load_rows(layout, operand, matrix, target)
-        return
-    for i in range(operand.n_rows):
-        entry = matrix + i * operand.row_stride
-        for j in range(operand.n_cols):
-            memcpy(target + i * layout.row_stride + 2 * j, entry, 2 * sizeof(real))
-            entry += operand.col_stride
+    """Copy `count` matrices, and give them dense rows. Complex entries stay in one piece."""
+    cdef Py_ssize_t i, j, k
+    cdef const real* source
+    cdef real* target
+    if operand.planes == 1 and operand.n_rows * operand.n_cols <= MAX_COPIED_BY_ENTRY:
+        for i in range(operand.n_rows):
+            for j in range(operand.n_cols):
+                source = b + i * operand.row_stride + j * operand.col_stride
+                target = copies + entry_at(layout, i, j)
+                for k in range(count):
+                    target[k * layout.size] = source[k * b_next]
+    elif operand.planes == 1 or has_dense_rows(operand):
+        for k in range(count):
+            load_rows(layout, operand, b + k * b_next, copies + k * layout.size)
+    else:
+        for k in range(count):
+            for i in range(operand.n_rows):
+                source = b + k * b_next + i * operand.row_stride
+                target = copies + k * layout.size + entry_at(layout, i, 0)
+                for j in range(operand.n_cols):
+                    memcpy(target + 2 * j, source + j * operand.col_stride, 2 * sizeof(real))
 
 
 cdef void multiply_by_dots(const real* a, const real* x, real* y, const GemmArgs* p) noexcept nogil:
