@@ -20,7 +20,7 @@ cdef inline void multiply(
         multiply_planes(layout, gemm, a, b + im, c + im, beta, count, spacing)
         multiply_planes(layout, gemm, a + im, b, c + im, 1, count, spacing)
     if layout.structure == SYMMETRIC or layout.structure == HERMITIAN:
-        mirror_upper_triangle(&layout, c)
+        mirror_product(layout, c)
 
 
 cdef inline void multiply_planes(
@@ -36,7 +36,7 @@ cdef inline void multiply_planes(
     elif gemm == NULL:
         multiply_rows(a, b, c, n, layout.row_stride, beta)
     else:
-        multiply_with_blas(&layout, gemm, a, b, c, beta)
+        multiply_with_blas(layout, gemm, a, b, c, beta)
 
 
 cdef inline Pack[real] modulus(Layout layout, const real* place) noexcept nogil:
@@ -49,6 +49,21 @@ cdef inline Pack[real] larger_part(Layout layout, const real* place) noexcept no
     """max(|Re x|, |Im x|) for one Pack of entries: within √2 of |x|, with no root to take."""
     cdef Number[real] x = load_number(layout, place)
     return magnitude(x.re) if layout.planes == 1 else maximum(magnitude(x.re), magnitude(x.im))
+
+
+cdef inline Pack[real] largest_part(Layout layout, const real* block) noexcept nogil:
+    """The largest real or imaginary part in each matrix; infinity if it holds a NaN."""
+    cdef Pack[real] infinity = splat(<real>INFINITY), largest = splat(<real>0)
+    cdef Number[real] x
+    cdef Py_ssize_t i, k, at
+    for i in range(layout.n_rows):
+        for k in range(layout.n_cols if layout.in_lanes else layout.n_packs):
+            at = entry_at(layout, i, k) if layout.in_lanes else pack_at(layout, i, k)
+            x = load_number(layout, block + at)
+            largest = maximum(largest, minimum(magnitude(x.re), infinity))
+            if layout.planes == 2:
+                largest = maximum(largest, minimum(magnitude(x.im), infinity))
+    return largest if layout.in_lanes else max_across(largest)
 
 
 cdef inline Pack[real] one_norm(Layout layout, const real* block, real* spare) noexcept nogil:

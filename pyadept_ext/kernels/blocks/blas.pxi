@@ -28,16 +28,16 @@ cdef inline Gemm gemm_in(object capsule) except? NULL:
 
 
 cdef void multiply_with_blas(
-    const Layout* layout, Gemm gemm, const real* a, const real* b, real* c, double beta
+    Layout layout, Gemm gemm, const real* a, const real* b, real* c, double beta
 ) noexcept nogil:
     """C = A·B + beta·C for one plane. Of a symmetric or Hermitian C, only the upper triangle."""
     cdef Span whole = Span(0, layout.n_rows)
     if layout.structure == GENERAL:  # the padding is multiplied too, which keeps it zero
-        multiply_spans(layout, gemm, a, b, c, beta, whole, whole, Span(0, layout.row_stride))
+        multiply_spans(&layout, gemm, a, b, c, beta, whole, whole, Span(0, layout.row_stride))
         return
     if beta == 0:
         fill(c, layout.plane_stride, 0)
-    multiply_triangle(layout, gemm, a, b, c, beta, whole)
+    multiply_triangle(&layout, gemm, a, b, c, beta, whole)
 
 
 cdef void multiply_triangle(
@@ -79,7 +79,8 @@ cdef void multiply_spans(
     )
 
 
-cdef void mirror_upper_triangle(const Layout* layout, real* c) noexcept nogil:
+cdef void mirror_product(Layout layout, real* c) noexcept nogil:
+    """Fill in the lower triangle that `multiply_with_blas` has left out."""
     cdef Py_ssize_t plane, strip, first, i, j, n = layout.n_rows, stride = layout.row_stride
     cdef real sign
     for plane in range(layout.planes):

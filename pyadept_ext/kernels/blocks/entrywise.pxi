@@ -9,19 +9,6 @@ ctypedef fused source:  # as `real`, but chosen apart from it
     double
 
 
-cdef inline Pack[real] largest_part(Layout layout, const real* block) noexcept nogil:
-    """The largest real or imaginary part of each matrix, or NaN if one is not finite."""
-    cdef Pack[real] zero = splat(<real>0), largest = zero, poison = zero
-    cdef Number[real] x
-    cdef Py_ssize_t i, j
-    for i in range(layout.n_rows):
-        for j in range(layout.n_cols):
-            x = get_number(layout, block, i, j)
-            largest = maximum(largest, maximum(magnitude(x.re), magnitude(x.im)))
-            poison = poison + multiply_add(x.re, zero, x.im * zero)  # 0·∞ and 0·NaN are NaN
-    return largest + poison
-
-
 cdef inline real underflow_margin(const real* like) noexcept nogil:
     """Beside a smaller number than this, what underflow loses can matter."""
     return smallest_normal(like) / roundoff(like)

@@ -20,7 +20,7 @@ cdef inline Pack[real] choose_rung(
             measure_cubic_floor(space, block, zero)
             shrinkage, cubic = stats.shrinkage, stats.cubic_floor
 
-    cdef Pack[real] norm = true_norm(stats)
+    cdef Pack[real] norm = stats.true_norm
     cdef Mask[real] is_enough, is_in_doubt
     cdef int k
     for k in range(last_rung(settings)):
@@ -72,7 +72,7 @@ cdef inline void add_squarings_for_diagonal(
             rate = rate - get_entry(layout, a + layout.plane_stride, i, i) * stats.t_im
         largest = maximum(largest, magnitude(rate))
     largest = largest * power_of_two(stats.exponent + stats.t_exponent - stats.squarings)
-    cdef Mask[real] is_long = true_norm(stats) > <real>rules.crowded_above
+    cdef Mask[real] is_long = stats.true_norm > <real>rules.crowded_above
     if any_lane(is_long):
         stats.is_crowded = is_long & has_crowded_sums(space, block)
         largest = where(is_long, largest + largest, largest)
@@ -99,7 +99,7 @@ cdef inline Pack[real] squarings_by_paths(
 ) noexcept nogil:
     """Count the limits of the last scheme that each norm exceeds."""
     cdef const double* limit = path_limits(space, stats) + last_rung(space.settings)
-    cdef Pack[real] norm = true_norm(stats), count = splat(<real>0)
+    cdef Pack[real] norm = stats.true_norm, count = splat(<real>0)
     while any_lane(norm > <real>limit[0]):  # the table ends with infinity
         count = count + zero_or_one(norm > <real>limit[0])
         limit += 1
@@ -133,7 +133,7 @@ cdef inline Mask[real] is_below_floor(
     # derivative itself has a path on each side of E, so its floor is ∫ τ·(1 − τ) dτ = 1/6 of the
     # square. Its error is an average over the slices, and has the whole budget.
     cdef Mask[real] holds = has_floor & (error <= budget * floor * <real>(m + 1))
-    budget = maximum(least, true_norm(stats) * <real>rules.budget)
+    budget = maximum(least, stats.true_norm * <real>rules.budget)
     error = whole_power(ratio, m - 2) * whole_power(shrinkage, (m - 2) // 3)
     return holds & (error <= budget * floor * floor * <real>(theta * theta / 6))
 

@@ -39,9 +39,13 @@ cdef class ExpmKernel(Kernel):
     def set_repeats(self, repeats):
         self.settings.repeats = repeats
 
+    cdef object find(self, list storages, Role role):
+        return storages[self.position[<int>role]] if self.position[<int>role] >= 0 else None
+
     cpdef work(self, list storages, Ranges ranges):
-        by_role = [None if k < 0 else storages[k] for k in self.position]
-        a, t, e, exponential, derivative, report = by_role
+        a, t = self.find(storages, MATRIX), self.find(storages, TIME)
+        e, derivative = self.find(storages, DIRECTION), self.find(storages, DERIVATIVE)
+        exponential, report = self.find(storages, EXPONENTIAL), self.find(storages, REPORT)
         if self.operands[0].scalar == b"d":
             exponentiate_batch[double](self, a, t, e, exponential, derivative, report, ranges)
         else:
@@ -65,6 +69,7 @@ cdef int exponentiate_batch(
     )
     space.settings, space.gemm, space.stats = settings, kernel.gemm, &stats[0]
     space.shared_matrix = NULL
+    space.max_blocks = n_blocks
     for k in range(<int>N_ROLES):
         space.operands[k] = &kernel.operands[position[k]] if position[k] >= 0 else NULL
     for k in range(n_blocks):
@@ -89,7 +94,7 @@ cdef int exponentiate_batch(
             locate_window(kernel, &space, DERIVATIVE, derivative, &window)
             locate_window(kernel, &space, REPORT, report, &window)
             if settings.in_lanes:
-                exponentiate_in_lanes(&space, n, planes, window.count, ranges)
+                exponentiate_in_lanes(&space, window.count, ranges)
             else:
                 exponentiate_in_rows(&space, n, planes, window.count, ranges)
     return 0

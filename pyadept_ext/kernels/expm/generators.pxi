@@ -5,7 +5,7 @@ cdef inline bint find_generators(
 ) noexcept nogil:
     """Record which matrices t·A have sums to conserve, and say whether any has."""
     cdef Stats[real]* stats = space.stats + block
-    cdef Mask[real] chosen = true_norm(stats) > <real>space.settings.entries.conserve_above
+    cdef Mask[real] chosen = stats.true_norm > <real>space.settings.entries.conserve_above
     if not any_lane(chosen):
         return False
     if not stats.has_line_sums:

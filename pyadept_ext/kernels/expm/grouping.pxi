@@ -2,6 +2,7 @@
 
 cdef enum:
     N_COSTS = 32  # matrices that cost even more share the last bucket
+    UNKNOWN = -1  # in place of a rung
     GROUP_PACKS = 72  # in one slot: more keep the processor busier, until they outgrow the cache
     MAX_BYTES_AHEAD = 1 << 18  # anything prefetched earlier would leave the cache unused
 
@@ -34,6 +35,7 @@ cdef int exponentiate_in_rows(
         look_ahead(space, first, 1)
         space.members = &IN_ORDER[first]
         load_group(space, layout)
+        load_directions(space)
         if space.gemm != NULL and not space.n_directions:
             space.layout.structure = find_structure(space)
         exponentiate_group(space, layout, <int>choose_rung(space, layout, 0)[0], ranges)
@@ -41,73 +43,108 @@ cdef int exponentiate_in_rows(
     return 0
 
 
-cdef int exponentiate_in_lanes(
-    Workspace[real]* space, Py_ssize_t n, Py_ssize_t planes, Py_ssize_t count, Ranges ranges
-) except -1 nogil:
-    """Exponentiate a window in lanes. The commonest sizes get a literal layout, to unroll loops."""
-    cdef int w = width(space.slots)
-    if n == 2 and planes == 1:
-        return sort_and_exponentiate(space, make_layout(True, 2, 2, 1, w), count, ranges)
-    if n == 2 and planes == 2:
-        return sort_and_exponentiate(space, make_layout(True, 2, 2, 2, w), count, ranges)
-    if n == 3 and planes == 1:
-        return sort_and_exponentiate(space, make_layout(True, 3, 3, 1, w), count, ranges)
-    if n == 4 and planes == 1:
-        return sort_and_exponentiate(space, make_layout(True, 4, 4, 1, w), count, ranges)
-    return sort_and_exponentiate(space, make_layout(True, n, n, planes, w), count, ranges)
+cdef int exponentiate_in_lanes(Workspace[real]* space, int count, Ranges ranges) except -1 nogil:
+    """Exponentiate a window in groups that share a scheme and need similar squarings.
 
-
-cdef inline int sort_and_exponentiate(
-    Workspace[real]* space, Layout layout, Py_ssize_t count, Ranges ranges
-) except -1 nogil:
-    """Sort a window by cost, and exponentiate groups that share a scheme and similar squarings."""
+    Neighbours that are alike are done at once. The others are sorted by cost, and read again.
+    """
     cdef short buckets[N_COSTS][WINDOW]
     cdef int sizes[N_COSTS]
-    sort_by_cost(space, layout, count, buckets, sizes)
-
-    cdef short order[WINDOW + MAX_WIDTH]
-    cdef int cost, first, k, length = 0, done = 0, n_lanes = width(space.slots)
+    cdef real costs[MAX_BLOCKS * MAX_WIDTH]
+    cdef int cost, k, size, first = 0, done = 0
     space.n_directions = space.settings.max_directions
     for cost in range(N_COSTS):
+        sizes[cost] = 0
+    while first < count:
+        size = take_group(space, &IN_ORDER[first], count - first)
+        look_ahead(space, done, count)
+        if try_group(space, UNKNOWN, costs, ranges):
+            done += size
+        else:
+            for k in range(size):
+                cost = <int>costs[k]
+                buckets[cost][sizes[cost]] = first + k
+                sizes[cost] += 1
+        first += size
+
+    cdef short order[WINDOW + MAX_WIDTH]
+    cdef int length = 0, last = last_rung(space.settings)
+    for cost in range(N_COSTS if done < count else 0):
         if sizes[cost]:
             memcpy(&order[length], buckets[cost], sizes[cost] * sizeof(short))
         length += sizes[cost]
-        if length == 0 or last_rung(space.settings) <= cost < N_COSTS - 1:
+        if length == 0 or last <= cost < N_COSTS - 1:
             continue  # the buckets of the last scheme go together
-        for k in range(n_lanes):
+        for k in range(width(space.slots)):
             order[length + k] = order[length - 1]  # spare lanes repeat the last matrix
         first = 0
         while first < length:
-            space.members = &order[first]
-            space.n_blocks = min(blocks_per_group(layout), (length - first - 1) // n_lanes + 1)
-            look_ahead(space, done + first, count)
-            load_group(space, layout)
-            exponentiate_group(space, layout, min(cost, last_rung(space.settings)), ranges)
-            first += space.n_blocks * n_lanes
-        done, length = done + length, 0
+            size = take_group(space, &order[first], length - first)
+            look_ahead(space, done, count)
+            try_group(space, min(cost, last), costs, ranges)
+            first, done = first + size, done + size
+        length = 0
     return 0
 
 
-cdef inline void sort_by_cost(
-    Workspace[real]* space, Layout layout, int count, short buckets[N_COSTS][WINDOW], int* sizes
-) noexcept nogil:
-    """Put each matrix of the window in the bucket for its cost."""
-    cdef real costs[WINDOW + MAX_WIDTH]
-    cdef int k, cost, block, first = 0, n_lanes = width(space.slots)
-    space.n_directions = 0
-    while first < count:
-        space.members = &IN_ORDER[first]
-        space.n_blocks = min(blocks_per_group(layout), (count - first - 1) // n_lanes + 1)
-        load_group(space, layout)
-        for block in range(space.n_blocks):
-            store(&costs[first], cost_of(space, layout, block))
-            first += n_lanes
-    for cost in range(N_COSTS):
-        sizes[cost] = 0
-    for k in range(count):
-        cost = <int>costs[k]
-        buckets[cost][sizes[cost]] = k
-        sizes[cost] += 1
+cdef inline int take_group(Workspace[real]* space, const short* members, int limit) noexcept nogil:
+    """Make a group of at most `limit` matrices, and return their number."""
+    cdef int size = min(limit, space.max_blocks * width(space.slots))
+    space.members, space.n_blocks = members, (size - 1) // width(space.slots) + 1
+    return size
+
+
+cdef bint try_group(Workspace[real]* space, int rung, real* costs, Ranges ranges) except -1 nogil:
+    """Exponentiate a group and return True, or, if its rung is UNKNOWN, perhaps only find `costs`.
+
+    The commonest sizes are made literal. That unrolls their loops, and measured 1.2 times as fast.
+    """
+    cdef int n = space.layout.n_rows
+    if space.layout.planes == 2:
+        if n == 2:
+            return try_sized(space, 2, 2, rung, costs, ranges)
+        if n == 3:
+            return try_sized(space, 3, 2, rung, costs, ranges)
+        if n == 4:
+            return try_sized(space, 4, 2, rung, costs, ranges)
+        return try_sized(space, n, 2, rung, costs, ranges)
+    if n == 2:
+        return try_sized(space, 2, 1, rung, costs, ranges)
+    if n == 3:
+        return try_sized(space, 3, 1, rung, costs, ranges)
+    if n == 4:
+        return try_sized(space, 4, 1, rung, costs, ranges)
+    if n == 5:
+        return try_sized(space, 5, 1, rung, costs, ranges)
+    return try_sized(space, n, 1, rung, costs, ranges)
+
+
+cdef inline bint try_sized(
+    Workspace[real]* space, int n, int planes, int rung, real* costs, Ranges ranges
+) except -1 nogil:
+    cdef Layout layout = make_layout(True, n, n, planes, width(costs))
+    load_group(space, layout)
+    if rung == UNKNOWN:
+        rung = common_rung(space, layout, costs)
+    if rung == UNKNOWN:
+        return False
+    load_directions(space)
+    exponentiate_group(space, layout, rung, ranges)
+    return True
+
+
+cdef inline int common_rung(Workspace[real]* space, Layout layout, real* costs) noexcept nogil:
+    """Write each matrix's cost. Return their rung, or UNKNOWN if they are better sorted first."""
+    cdef Pack[real] cost, least = splat(<real>N_COSTS), most = splat(<real>0)
+    cdef Py_ssize_t block
+    for block in range(space.n_blocks):
+        cost = cost_of(space, layout, block)
+        store(costs + block * width(costs), cost)
+        least, most = minimum(least, cost), maximum(most, cost)
+    cdef int low = <int>-max_across(-least)[0], high = <int>max_across(most)[0]
+    cdef int last = last_rung(space.settings)
+    # Waiting for one squaring of a neighbour costs less than being read again.
+    return min(low, last) if high <= low + (low >= last) else UNKNOWN
 
 
 cdef inline Pack[real] cost_of(

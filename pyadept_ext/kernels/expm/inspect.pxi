@@ -45,15 +45,6 @@ cdef inline void inspect(
     stats.norm = one_norm(layout, a, row_of(space, layout, block, SPARE_SUMS))
 
 
-cdef inline Pack[real] largest_part(Layout layout, const real* a) noexcept nogil:
-    """The largest real or imaginary part in each matrix; infinity if it holds a NaN."""
-    cdef Pack[real] infinity = splat(<real>INFINITY), largest = splat(<real>0)
-    cdef Py_ssize_t k
-    for k in range(layout.size // width(a)):
-        largest = maximum(largest, minimum(magnitude(load(a + k * width(a))), infinity))
-    return largest if layout.in_lanes else max_across(largest)
-
-
 cdef inline void find_triangles(Layout layout, const real* a, Stats[real]* stats) noexcept nogil:
     if layout.n_rows > 1 and not any_lane(
         (entry_size(layout, a, 0, 1) == <real>0) | (entry_size(layout, a, 1, 0) == <real>0)

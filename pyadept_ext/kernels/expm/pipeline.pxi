@@ -54,12 +54,18 @@ cdef inline void load_group(Workspace[real]* space, Layout layout) noexcept nogi
     )
     space.shared_matrix, space.n_shared_blocks = matrix, space.n_blocks
     cdef Py_ssize_t block
-    cdef real* a
     if has(space, TIME):
         for block in range(space.n_blocks):
             read_times(space, block)
-    if is_loaded:
-        return
+    if not is_loaded:
+        load_matrices(space, layout)
+    for block in range(space.n_blocks):
+        space.stats[block].true_norm = scaled_norm(space.stats + block, splat(<real>0))
+
+
+cdef inline void load_matrices(Workspace[real]* space, Layout layout) noexcept nogil:
+    cdef Py_ssize_t block
+    cdef real* a
     space.n_powers = 1
     for block in range(space.n_blocks):
         read_matrices(space, layout, block, block_in(space, layout, powers_slot(space), block))
@@ -70,8 +76,6 @@ cdef inline void load_group(Workspace[real]* space, Layout layout) noexcept nogi
         inspect(space, layout, block, a)
         if space.stats[block].depends_on_t:
             space.shared_matrix = NULL
-        if space.n_directions:
-            load_directions(space, block)
 
 
 cdef const real* common_matrix(Workspace[real]* space) noexcept nogil:
@@ -84,13 +88,14 @@ cdef const real* common_matrix(Workspace[real]* space) noexcept nogil:
     return places[space.members[0]]
 
 
-cdef void load_directions(Workspace[real]* space, Py_ssize_t block) noexcept nogil:
-    cdef real* e = block_in(space, space.layout, X, block)
-    cdef Py_ssize_t direction
+cdef void load_directions(Workspace[real]* space) noexcept nogil:
+    cdef Py_ssize_t block, direction
+    cdef real* e
     for direction in range(space.n_directions):
-        e += space.layout.size
-        read_block(space, DIRECTION, block, direction, e)
-        rebalance(space, block, e, 1)
+        for block in range(space.n_blocks):
+            e = block_in(space, space.layout, X, block) + (1 + direction) * space.layout.size
+            read_block(space, DIRECTION, block, direction, e)
+            rebalance(space, block, e, 1)
 
 
 cdef inline void rebalance(
@@ -125,7 +130,7 @@ cdef inline bint needs_care(Workspace[real]* space, Stats[real]* stats) noexcept
     """Say whether `finish_results` may have anything to do to a block's exponentials."""
     return any_lane(
         stats.is_balanced | stats.is_triangular | stats.is_not_finite | ~has_finite_time(stats)
-        | (true_norm(stats) > <real>space.settings.growth_norm)
+        | (stats.true_norm > <real>space.settings.growth_norm)
     )
 
 
@@ -136,7 +141,7 @@ cdef int finish_results(Workspace[real]* space, Py_ssize_t block, Ranges ranges)
     cdef real* derivative = result
     cdef Py_ssize_t direction
     cdef Mask[real] is_lost
-    if any_lane(stats.is_balanced | (true_norm(stats) > <real>space.settings.growth_norm)):
+    if any_lane(stats.is_balanced | (stats.true_norm > <real>space.settings.growth_norm)):
         stats.is_extended = needs_extended_range(space, block)
 
     for direction in range(space.n_directions):

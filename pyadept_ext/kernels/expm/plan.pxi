@@ -50,11 +50,6 @@ cdef inline Mask[real] has_finite_time(Stats[real]* stats) noexcept nogil:
     return is_finite(stats.t_re) & is_finite(stats.t_im)
 
 
-cdef inline Pack[real] true_norm(Stats[real]* stats) noexcept nogil:
-    """The 1-norm of t·A. Near the ends of the range it only shows that it is huge or tiny."""
-    return stats.norm * stats.t_size * power_of_two(stats.exponent + stats.t_exponent)
-
-
 cdef inline Pack[real] scaled_norm(Stats[real]* stats, Pack[real] squarings) noexcept nogil:
     """The 1-norm of X = t·A / 2**squarings."""
     return stats.norm * stats.t_size * power_of_two(stats.exponent + stats.t_exponent - squarings)
@@ -62,7 +57,7 @@ cdef inline Pack[real] scaled_norm(Stats[real]* stats, Pack[real] squarings) noe
 
 cdef inline Pack[real] rung_by_norm(const Settings* settings, Stats[real]* stats) noexcept nogil:
     """The index of the cheapest scheme that covers each norm, or else of the last."""
-    cdef Pack[real] norm = true_norm(stats), rung = splat(<real>0)
+    cdef Pack[real] norm = stats.true_norm, rung = splat(<real>0)
     cdef int k
     for k in range(last_rung(settings)):
         rung = where(norm > <real>settings.rungs[k].theta, rung + <real>1, rung)
@@ -78,7 +73,7 @@ cdef inline Pack[real] squarings_by_norm(
     cdef real just_below_one = 1 - roundoff(&theta)
     cdef Pack[real] ratio = stats.norm * stats.t_size / theta * just_below_one
     cdef Pack[real] count = exponent_field(ratio) + <real>1 + stats.exponent + stats.t_exponent
-    return where(true_norm(stats) > theta, count, splat(<real>0))
+    return where(stats.true_norm > theta, count, splat(<real>0))
 
 
 cdef inline void measure_powers(

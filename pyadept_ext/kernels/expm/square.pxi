@@ -14,7 +14,7 @@ cdef inline int square_repeatedly(
     for block in range(space.n_blocks):
         fill(row_of(space, layout, block, IDENTITY), layout.row_stride, 1)
         most_squarings = maximum(most_squarings, space.stats[block].squarings)
-        largest_norm = maximum(largest_norm, true_norm(space.stats + block))
+        largest_norm = maximum(largest_norm, space.stats[block].true_norm)
         space.stats[block].peak = splat(<real>1)
     space.may_have_hump = any_lane(largest_norm > <real>space.settings.hump_norm)
 
@@ -85,7 +85,7 @@ cdef inline void track_hump(
     """Note how large G has grown, and refine its square if the terms may have cancelled."""
     cdef Stats[real]* stats = space.stats + block
     cdef Pack[real] size = largest_part(layout, block_in(space, layout, X, block))
-    cdef Mask[real] chosen = unfinished & (true_norm(stats) > <real>space.settings.hump_norm)
+    cdef Mask[real] chosen = unfinished & (stats.true_norm > <real>space.settings.hump_norm)
     stats.peak = where(chosen, maximum(stats.peak, size), stats.peak)
     chosen = chosen & (size > <real>space.settings.cancellation)
     if any_lane(chosen):

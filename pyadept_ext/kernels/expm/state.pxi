@@ -105,6 +105,7 @@ cdef cppclass Stats[T]:
     # These belong to one time.
     Pack[T] t_re, t_im  # t = 2**t_exponent · (t_re + i·t_im)
     Pack[T] t_exponent, t_size  # |t| = 2**t_exponent · t_size
+    Pack[T] true_norm  # ‖t·A‖. Near the ends of the range it only shows that it is huge or tiny
     Pack[T] squarings_by_norm, squarings_by_powers, squarings
     Mask[T] conserves_rows, conserves_columns, is_crowded
     Pack[T] peak  # the largest entry that a squaring has met, if that can matter
@@ -116,7 +117,7 @@ cdef cppclass Workspace[T](Slots[T]):
     const Matrices* operands[N_ROLES]  # NULL for those that are absent
     Stats[T]* stats
     T* places[N_ROLES][WINDOW + MAX_WIDTH]  # the window's matrices, in the caller's arrays
-    Py_ssize_t window_start
+    Py_ssize_t window_start, max_blocks
 
     # The current group.
     const short* members  # the place in the window of each matrix, or in rows of each direction
