@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import jax
 import numpy as np
 from jax.dtypes import canonicalize_dtype
-from jax.experimental.buffer_callback import buffer_callback
+from jax.experimental.buffer_callback import Buffer, buffer_callback
 from jax.extend.core import Primitive
 from jax.interpreters import batching, mlir
 from jax.sharding import PartitionSpec
@@ -77,13 +77,14 @@ def _as_callback(*arrays: Value, operation: Operation) -> Any:
     return buffer_callback(partial(with_subnormals, _fill, operation), results)(*arrays)
 
 
-def _fill(operation: Operation, _: object, results: Sequence[Any], *inputs: Any) -> None:
-    arrays = tuple(map(np.asarray, inputs))
+def _fill(operation: Operation, _: object, results: Sequence[Buffer], *inputs: Buffer) -> None:
+    view = Buffer.__array__  # np.asarray tries three other protocols first, at twice the cost
+    arrays = tuple(map(view, inputs))
     if len(results) == 1:
-        call(operation, arrays, np.asarray(results[0]))
+        call(operation, arrays, view(results[0]))
     else:
         for target, result in zip(results, call(operation, arrays), strict=True):
-            np.asarray(target)[...] = result
+            view(target)[...] = result
 
 
 def _mapped(arrays: Sequence[Value], axes: Sequence[int | None], *, operation: Operation) -> Any:
