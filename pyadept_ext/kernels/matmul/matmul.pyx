@@ -15,6 +15,7 @@ cdef enum:
     MIN_ROWS_TO_SPREAD = 64  # copying such a B apart pays if it and A have this many rows
     MAX_COPIED_BY_ENTRY = 25  # for so few entries, the innermost loop is better run along the batch
     MAX_BYTES_WITHOUT_DOTS = 16  # in a row of A: adding up the lanes would cost more than it saves
+    DOTS_BYTES_AHEAD = 8192  # to prefetch. They read A once, so it should stay in the first cache
 
 
 cdef class MatmulKernel(Kernel):
@@ -104,6 +105,8 @@ cdef int multiply_batch(
                 args.count = min(count, most_at_once)
                 factor = &b[offsets[1]]
                 args.a_ahead, args.b_ahead = args.count * args.a_next, args.count * b_next
+                if uses_dots or moves_thin_state:
+                    args.a_ahead = min(args.a_ahead, DOTS_BYTES_AHEAD // <int>sizeof(real))
                 if copies != NULL:
                     if b_next:
                         copy_b(b_layout, right, factor, b_next, args.count, copies)
