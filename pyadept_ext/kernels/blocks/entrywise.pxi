@@ -4,11 +4,6 @@ cdef enum:
     SUM_BITS = 12  # of room below overflow, for sums that are larger than their terms
 
 
-ctypedef fused source:  # as `real`, but chosen apart from it
-    float
-    double
-
-
 cdef inline real underflow_margin(const real* like) noexcept nogil:
     """Beside a smaller number than this, what underflow loses can matter."""
     return smallest_normal(like) / roundoff(like)
@@ -25,7 +20,8 @@ cdef inline Pack[real] shift_into_range(Pack[real] largest) noexcept nogil:
 
 
 cdef inline void store_entry(
-    real* result, const Py_ssize_t* offsets, Py_ssize_t count, Py_ssize_t planes, Number[source] x
+    real* result, const Py_ssize_t* offsets, Py_ssize_t count, Py_ssize_t planes,
+    Number[other_real] x,
 ) noexcept nogil:
     """Store the first `count` lanes of one entry, each at its own offset, in either precision."""
     cdef Py_ssize_t lane

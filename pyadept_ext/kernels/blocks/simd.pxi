@@ -74,6 +74,11 @@ cdef extern from "simd.h" namespace "simd" nogil:
     Pack[T] sum_each[T](Pack[T]* square)  # lane i is the sum of Pack i
 
 
+ctypedef fused other_real:  # as `real`, but chosen apart from it
+    float
+    double
+
+
 cdef enum:
     MAX_WIDTH = 16  # lanes of float32 in AVX-512
     CACHE_LINE = 64  # bytes

@@ -100,17 +100,12 @@ cdef int exponentiate_batch(
     return 0
 
 
-ctypedef fused stored:
-    float
-    double
-
-
 cdef inline void locate_window(
-    ExpmKernel kernel, Workspace[real]* space, Role role, const stored[::1] storage,
+    ExpmKernel kernel, Workspace[real]* space, Role role, const other_real[::1] storage,
     const Items* window,
 ) noexcept nogil:
     if has(space, role):
         locate_items(
             kernel, kernel.position[<int>role], storage, window,
-            <stored**>&space.places[<int>role][0], window.count + width(space.slots),
+            <other_real**>&space.places[<int>role][0], window.count + width(space.slots),
         )
