@@ -1,5 +1,7 @@
 """expm on special values, and the promise that a matrix's result is its own."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -43,6 +45,28 @@ def test_same_bits_alone_and_in_any_batch(rng, dtype, n, n_threads):
     order = rng.permutation(count)
     n_threads(3)
     assert ad.expm(a[order]).tobytes() == result[order].tobytes()
+
+
+@dtypes
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 6, 9])
+def test_same_bits_among_neighbours_that_are_alike(rng, dtype, n):
+    """In order of norm most groups need no sorting, but those at each threshold do."""
+    t, order = np.geomspace(1e-4, 100, 3001), rng.permutation(3001)
+    m = random_stack(rng, (n, n), dtype, 1)
+    a, e = (t[:, None, None] * m).astype(dtype), random_stack(rng, (3001, n, n), dtype, 1)
+    for function, arrays in (ad.expm, [a]), (partial(ad.expm, m), [t]), (derivative, [a, e]):
+        assert function(*[x[order] for x in arrays]).tobytes() == function(*arrays)[order].tobytes()
+
+
+def derivative(a, e):
+    return ad.linalg.expm_frechet(a, e)[1]
+
+
+def test_neighbours_that_are_alike_stay_together(rng):
+    """Sorting would part the matrices that need one squaring from those that need two."""
+    a = random_stack(rng, (64, 4, 4), "float64", np.tile([3.0, 6.0], 32))
+    report = call(expm_with_report("sastre"), (a,))[1]
+    assert (np.diff(report[:, REPORT_FIELDS.index("block")]) >= 0).all()
 
 
 @dtypes

@@ -30,7 +30,7 @@ COST = CostModel(
     products=7,
     other_steps=80,
     overhead_in_lanes=4,
-    overhead_in_rows=200,
+    overhead_in_rows=200 if expm.VECTOR_SIZE == 64 else 350,  # 350 was measured on Zen 3
     max_in_lanes=POWERS_FIRST_ABOVE,
     wasted_blocks=2,
 )

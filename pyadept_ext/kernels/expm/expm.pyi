@@ -2,6 +2,7 @@ from enum import IntEnum
 
 from pyadept_ext.launch import Kernel
 
+VECTOR_SIZE: int
 WINDOW: int
 N_SLOTS: int
 MAX_TERMS: int
