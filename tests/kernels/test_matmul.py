@@ -1,5 +1,7 @@
 """matmul against NumPy. Small whole numbers make every product exact."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +60,14 @@ def laid_out(rng, batch, n_rows, n_cols, dtype, layout):
 
 
 LAYOUTS = ["plain", "shared", "transposed", "strided"]
+
+
+@dtypes
+@pytest.mark.parametrize("b_layout", LAYOUTS)
+def test_every_tiny_right_factor(rng, dtype, b_layout):
+    for n_rows, n_inner, n_cols in itertools.product((1, 3, 9), range(1, 7), range(1, 7)):
+        a = whole_numbers(rng, (150, n_rows, n_inner), dtype)
+        check(a, laid_out(rng, (150,), n_inner, n_cols, dtype, b_layout))
 
 
 @pytest.mark.parametrize("a_layout", LAYOUTS)

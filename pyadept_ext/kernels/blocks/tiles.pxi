@@ -204,25 +204,3 @@ cdef void multiply_rows(
 ) noexcept nogil:
     """Multiply two blocks in rows."""
     multiply_in_tiles(a, b, c, square_args(n, row_stride, 1, beta, 1, 0), ROWS)
-
-
-cdef void multiply_ragged(const real* a, const real* b, real* c, const GemmArgs* p) noexcept nogil:
-    """Compute `count` products in the caller's own memory, with beta = 0."""
-    if p.is_complex:
-        multiply_in_tiles(a, b, c, p[0], COMPLEX_ROWS)
-    elif p.n_inner != p.n_cols or not 2 <= p.n_cols <= min(4, width(c)):
-        multiply_in_tiles(a, b, c, p[0], RAGGED_ROWS)
-    elif p.n_cols == 2:
-        multiply_by_tiny(a, b, c, p[0], 2)
-    elif p.n_cols == 3:
-        multiply_by_tiny(a, b, c, p[0], 3)
-    else:
-        multiply_by_tiny(a, b, c, p[0], 4)
-
-
-cdef inline void multiply_by_tiny(
-    const real* a, const real* b, real* c, GemmArgs p, int n
-) noexcept nogil:
-    """B is n×n, and a row fits one Pack. A literal n unrolls the sums and simplifies the stores."""
-    p.n_inner, p.c_row = n, n
-    multiply_panel(a, b, c, p, RAGGED_ROWS, 1, n)

@@ -1,6 +1,7 @@
 """Batched matrix products, computed straight from the caller's arrays into the result."""
 
 include "../blocks/basics.pxi"
+include "ragged.pxi"
 include "shuffles.pxi"
 include "thin.pxi"
 
