@@ -122,6 +122,15 @@ def test_a_python_number_takes_the_tensors_precision(make):
     assert (x * np.float64(2)).dtype == (np.float64(2) * x).dtype == ad.float64
 
 
+def test_an_in_place_operation_that_fails_halfway_is_not_applied_twice():
+    array = np.array([2, 3])
+    tensor = ad.asarray(array, copy=True)
+    for x in (array, tensor):
+        with pytest.raises(ValueError, match="negative"):
+            x **= np.array([2, -1])
+    assert_same(tensor, array)
+
+
 def test_a_refused_in_place_operation_changes_nothing():
     x = ad.asarray([1, 2])
     with pytest.raises(TypeError):
@@ -272,6 +281,12 @@ def test_arguments_go_by_position_as_in_numpy():
     x = ad.asarray([[1, 2], [3, 4]], ad.int8)
     assert x.dtype == ad.int8
     assert_same(x.sum(0, np.float32), np.float32([4, 6]))
+
+
+@pytest.mark.parametrize("axes", [(), (None,), (1, 2, 0), ([1, 2, 0],), (np.argsort([2, 0, 1]),)])
+def test_transpose_takes_its_axes_in_all_of_numpy_s_forms(make, axes):
+    array = np.arange(24.0).reshape(2, 3, 4)
+    assert make(array).transpose(*axes).tolist() == array.transpose(*axes).tolist()
 
 
 def test_unstack_gives_views_even_of_single_elements():

@@ -1,6 +1,6 @@
 """The rules that turn operands' shapes into a result's shape. They never look at data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from numpy.exceptions import AxisError
@@ -17,7 +17,7 @@ def broadcast_shapes(shapes: Mapping[str, Shape], core_rank: int = 0) -> Shape:
     >>> broadcast_shapes({"a": Shape(5, 1, 3, 4), "b": Shape(7, 4, 2)}, core_rank=2)
     Shape(5, 7)
     """
-    rank = max(shape.rank for shape in shapes.values())
+    rank = max((shape.rank for shape in shapes.values()), default=0)
     result = []
     for axis in range(-rank, -core_rank):
         size, owner = 1, ""
@@ -46,6 +46,26 @@ def check_broadcasts_to(shape: Shape, target: Shape) -> None:
                 [("shape", shape, axis), ("target", target, max(axis, -target.rank))],
                 "Broadcasting only adds axes on the left and stretches axes of size 1.",
             )
+
+
+def broadcast_axes(shape: Sequence[int], full: Sequence[int]) -> tuple[int, ...]:
+    """Return the axes of `full` that broadcasting `shape` has added or stretched from size 1.
+
+    A gradient is summed over these. An added axis of size 1 needs no sum, and is left out.
+
+    >>> broadcast_axes((3, 1), (5, 3, 4))
+    (0, 2)
+    """
+    padded = (1,) * (len(full) - len(shape)) + tuple(shape)
+    return tuple(axis for axis, size in enumerate(padded) if size != full[axis])
+
+
+def elementwise_shape(*shapes: Iterable[int], out: Shape | None = None) -> Shape:
+    """Broadcast the shapes of the operands x1, x2, …, and check that `out` has room for that."""
+    shape = broadcast_shapes({f"x{k}": Shape(x) for k, x in enumerate(shapes, 1)})
+    if out is not None:
+        check_broadcasts_to(shape, out)
+    return shape
 
 
 def matrix_size(name: str, shape: Shape) -> tuple[int, int]:
@@ -167,16 +187,15 @@ def chain_axis(a: Shape, axis: int) -> int:
     return axis % a.rank
 
 
-def expm_shape(a: Shape, t: Shape) -> Shape:
+def expm_shape(a: Shape, t: Shape, name: str = "t") -> Shape:
     """Return the shape of exp(t·a), where `t` broadcasts against the batch axes of `a`."""
     n = square_size("a", a)
-    return Shape(*broadcast_shapes({"batch axes of a": Shape(a[:-2]), "t": t}), n, n)
+    return Shape(*broadcast_shapes({"batch axes of a": Shape(a[:-2]), name: t}), n, n)
 
 
 def power_shape(a: Shape, p: Shape) -> Shape:
-    """Return the shape of a**p, where `p` broadcasts against the batch axes of `a`."""
-    n = square_size("a", a)
-    return Shape(*broadcast_shapes({"batch axes of a": Shape(a[:-2]), "p": p}), n, n)
+    """Return the shape of a**p, which is exp(p·log a)."""
+    return expm_shape(a, p, "p")
 
 
 def derivative_shape(a: Shape, direction: Shape) -> Shape:

@@ -25,9 +25,7 @@ def frechet_at_times(
 
 def expm_adjoint(a: DeviceArray, g: DeviceArray, derivative: DeviceArray) -> None:
     """Write L(aᴴ, g)."""
-    rank = a.shape.rank
-    transposed = a.view(a.indexer.permute((*range(rank - 2), rank - 1, rank - 2)))
-    _differentiate(transposed, g, derivative, conjugates=True)
+    _differentiate(a.view(a.indexer.mT), g, derivative, conjugates=True)
 
 
 def _differentiate(
