@@ -1,23 +1,5 @@
 # Steps on single entries that the solvers and the orthogonal factorizations share.
 
-ctypedef fused source:  # as `real`, but chosen apart from it
-    float
-    double
-
-
-cdef inline Pack[real] largest_part(Layout layout, const real* block) noexcept nogil:
-    """The largest real or imaginary part of each matrix, or NaN if one is not finite."""
-    cdef Pack[real] zero = splat(<real>0), largest = zero, poison = zero
-    cdef Number[real] x
-    cdef Py_ssize_t i, j
-    for i in range(layout.n_rows):
-        for j in range(layout.n_cols):
-            x = get_number(layout, block, i, j)
-            largest = maximum(largest, maximum(magnitude(x.re), magnitude(x.im)))
-            poison = poison + multiply_add(x.re, zero, x.im * zero)  # 0·∞ and 0·NaN are NaN
-    return largest + poison
-
-
 cdef inline real underflow_margin(const real* like) noexcept nogil:
     """Beside a smaller number than this, what underflow loses can matter."""
     return smallest_normal(like) / roundoff(like)
@@ -34,7 +16,8 @@ cdef inline Pack[real] shift_into_range(Pack[real] largest, int sum_bits) noexce
 
 
 cdef inline void store_entry(
-    real* result, const Py_ssize_t* offsets, Py_ssize_t count, Py_ssize_t planes, Number[source] x
+    real* result, const Py_ssize_t* offsets, Py_ssize_t count, Py_ssize_t planes,
+    Number[other_real] x,
 ) noexcept nogil:
     """Store the first `count` lanes of one entry, each at its own offset, in either precision."""
     cdef Py_ssize_t lane
