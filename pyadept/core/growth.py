@@ -15,6 +15,9 @@ SMALL_GROWTH = 128
 #: Bits of room below overflow, for sums that are larger than their terms.
 SUM_BITS = 12
 
+#: A matrix passes for a covariance if its correlations are at most 1 and symmetric, within this.
+COVARIANCE_SLACK = 2.0**-10
+
 
 def underflow_margin(dtype: DType) -> float:
     """Return the size below which a number is so near underflow that what is lost can matter."""
@@ -40,4 +43,9 @@ def kernel_limits(n: int, allowed: float) -> dict[str, float]:
     """Return the Limits of a kernel. It skips the test of columns that cannot grow enough."""
     is_reachable = n - 1 > math.log2(allowed)  # they at most double in each step
     growth = allowed if is_reachable else math.inf
-    return {"growth": growth, "row_growth": allowed, "sum_bits": SUM_BITS}
+    return {
+        "growth": growth,
+        "row_growth": allowed,
+        "covariance_slack": COVARIANCE_SLACK,
+        "sum_bits": SUM_BITS,
+    }

@@ -18,6 +18,7 @@ from pyadept.reference.uneven_rows import (
     has_lost_entries,
     needs_even_rows,
     triangles,
+    units_of_columns,
 )
 
 
@@ -60,8 +61,9 @@ def lu_factor(a: ArrayLike) -> tuple[Array, Array]:
         matrix, lu = np.asarray(a)[index].astype(factors.dtype), factors[index]
         limit = allowed_stored_growth(len(lu), lu.dtype)
         if needs_even_rows(matrix, lu, pivots[index], limit):
-            scaled, pivots[index] = eliminate(times_power_of_two(matrix, even_out_rows(matrix)))
-            shifts = even_out_rows(exchange_rows(matrix, pivots[index]))
+            shifts = even_out_rows(matrix, units_of_columns(matrix))
+            scaled, pivots[index] = eliminate(times_power_of_two(matrix, shifts))
+            matrix, shifts = (exchange_rows(x, pivots[index]) for x in (matrix, shifts))
             in_l = np.tri(len(lu), k=-1, dtype=int)
             lu[...] = times_power_of_two(scaled, in_l * shifts.T - shifts)
             if not np.isfinite(lu).all() or has_lost_entries(matrix, *triangles(lu)):
@@ -148,7 +150,8 @@ def _factor_stably(a: Array) -> tuple[Array, Array, Array, Array]:
         has_failed = has_gone_wrong(a[index], lu[index])
         has_lost = needs_even_rows(a[index], lu[index], pivots[index], allowed_growth(a.shape[-1]))
         if has_failed or has_lost:
-            shifts[index] = even_out_rows(a[index]) if has_lost else shift_into_range(a[index])
+            even = even_out_rows(a[index], units_of_columns(a[index]))
+            shifts[index] = even if has_lost else shift_into_range(a[index])
             scaled = times_power_of_two(a[index], shifts[index])
             if has_failed:
                 order[index] = order_of_columns(scaled)

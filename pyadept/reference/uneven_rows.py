@@ -8,7 +8,7 @@ underflows. Both are mended by scaling each row by a power of two, and eliminati
 import numpy as np
 
 from pyadept.core.dtypes import Array
-from pyadept.core.growth import underflow_margin
+from pyadept.core.growth import COVARIANCE_SLACK, underflow_margin
 from pyadept.reference.scaling import larger_part, sum_of_parts
 
 
@@ -19,7 +19,10 @@ def needs_even_rows(a: Array, lu: Array, pivots: Array, limit: float) -> bool:
         return False
     if is_uneven(rows) and has_lost_entries(exchange_rows(a.copy(), pivots), *triangles(lu)):
         return True
-    return is_scaled_by_rows(a) and bool((_reached(lu) / limit > exchange_rows(rows, pivots)).any())
+    if (units := units_of_columns(a)) is None:
+        return False
+    rows = exchange_rows((abs(a) / units).max(axis=1), pivots)
+    return bool((_reached(lu, units) / limit > rows).any())
 
 
 def exchange_rows(rows: Array, pivots: Array) -> Array:
@@ -35,27 +38,36 @@ def triangles(lu: Array) -> tuple[Array, Array]:
 
 
 @np.errstate(all="ignore")
-def is_scaled_by_rows(a: Array) -> bool:
-    """Say whether the rows are to blame for uneven entries. Uneven columns do no harm.
+def units_of_columns(a: Array) -> Array | None:
+    """Return the units in which to compare a row's entries, or None if the rows need no scaling.
 
-    The product of the rows' sizes and that of the columns' both bound the determinant. The lower
-    one shows which way the matrix was scaled:
+    A covariance is scaled on both sides by its standard deviations, so those are the units:
+
+    >>> units_of_columns(np.array([[1e6, 500], [500, 1]])).tolist()
+    [1000.0, 1.0]
+
+    Otherwise one side is to blame, and uneven columns do no harm. The product of the rows' sizes
+    and that of the columns' both bound the determinant, and the lower one shows the side:
 
     >>> a = np.array([[200, 100], [1, 2]])
-    >>> is_scaled_by_rows(a), is_scaled_by_rows(a.T)
-    (True, False)
+    >>> units_of_columns(a).tolist(), units_of_columns(a.T)
+    ([1.0, 1.0], None)
     """
     sizes = abs(a)
+    deviations = np.sqrt(sizes.diagonal())
+    correlations = sizes / deviations / deviations[:, None]
+    if (correlations <= np.minimum(correlations.T, 1) + COVARIANCE_SLACK).all():
+        return np.asarray(deviations)
     columns, rows = (np.floor(np.log2(sizes.max(axis))).sum() for axis in (0, 1))
-    return bool(rows < columns)
+    return np.ones_like(deviations) if rows < columns else None
 
 
 @np.errstate(all="ignore")
-def _reached(lu: Array) -> Array:
+def _reached(lu: Array, units: Array) -> Array:
     """Return the largest entry that each row has held: in U, or when a multiplier cleared it."""
     sizes = abs(lu)
     np.multiply(sizes, sizes.diagonal().copy(), out=sizes, where=np.tri(len(lu), k=-1, dtype=bool))
-    return np.asarray(sizes.max(axis=1))
+    return np.asarray((sizes / units).max(axis=1))
 
 
 @np.errstate(all="ignore")
@@ -87,10 +99,11 @@ def has_lost_entries(a: Array, lower: Array, upper: Array) -> bool:
     return bool(np.tril(is_tiny & matters, -1).any() and np.isfinite(a).all())
 
 
-def even_out_rows(a: Array) -> Array:
-    """Return the power of two for each row that brings its largest entry between 1 and 2.
+def even_out_rows(a: Array, units: Array | None) -> Array:
+    """Return the power of two for each row that brings its largest entry between 1 and 2 units.
 
-    >>> even_out_rows(np.float32([[2**100, 2**100], [2**-100, 0]])).tolist()
+    >>> even_out_rows(np.float32([[2**100, 2**100], [2**-100, 0]]), None).tolist()
     [[-100], [100]]
     """
-    return np.asarray(1 - np.frexp(larger_part(a).max(axis=1, keepdims=True))[1])
+    sizes = larger_part(a) if units is None else larger_part(a) / units
+    return np.asarray(1 - np.frexp(sizes.max(axis=1, keepdims=True))[1])

@@ -77,6 +77,15 @@ def test_small_rows_of_a_sparse_matrix_are_not_lost(device, dtype):
     assert_allclose(x, 1, rtol=20 * roundoff(dtype))
 
 
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_units_of_a_covariance_cost_no_digits(device, rng, dtype):
+    points, units = rng.uniform(0, 12, (20, 12, 1)), 2.0 ** rng.integers(-20, 20, (20, 12, 1))
+    correlations = (np.exp(-((points - points.mT) ** 2)) + np.eye(12)).astype(dtype)
+    a, b = units * correlations * units.mT, units * correlations.sum(axis=-1, keepdims=True)
+    x = on(device, ad.linalg.solve, a.astype(dtype), b.astype(dtype))
+    assert_allclose(x * units, 1, rtol=128 * 12 * roundoff(dtype))
+
+
 def test_rows_are_exchanged(device, rng):
     assert_allclose(on(device, ad.linalg.solve, [[1e-20, 1], [1, 1]], [1, 2]), [1, 1], 1e-15)
     order = rng.permutation(32)

@@ -68,6 +68,24 @@ def test_a_graded_band_gets_factors_that_solve_it(rng, dtype, count, n):
 
 
 @dtypes
+@pytest.mark.parametrize(("count", "n"), [(9, 3), (9, 11), (2, 50), (2, LAPACK_SIZE)])
+def test_the_units_of_a_covariance_cost_no_digits(rng, dtype, count, n):
+    """Each variable is tied to the next, whose unit is larger, and so offers the larger pivot."""
+    half = dominant(rng, np.exp(-3.0 * (distances(n) - 1) ** 2), dtype)
+    correlations, x = (half + half.conj().T) / 2, np.ones((n, 1), dtype)
+    units = (np.arange(n)[:, None] % 12 - 6) * 5
+    stack = among_identities(times_power_of_two(correlations, units + units.T), count)
+    b, eps = times_power_of_two(correlations @ x, units), np.finfo(dtype).eps
+    for library in libraries(n):
+        assert_allclose(times_power_of_two(library.solve(stack, b)[1], units), x, rtol=500 * eps)
+        found = library.lu_solve(library.lu_factor(stack), b)[1]
+        assert_allclose(times_power_of_two(found, units), x, rtol=eps ** (2 / 3) * 4)
+    logarithm = np.linalg.slogdet(correlations).logabsdet + 2 * units.sum() * np.log(2)
+    assert_allclose(linalg.slogdet(stack).logabsdet[1], logarithm, rtol=20 * eps)
+    assert_array_equal(linalg.solve(stack, b)[1], linalg.solve(stack[1], b))
+
+
+@dtypes
 @sizes
 @pytest.mark.parametrize("corner", [[[2, 1], [1, 3]], [[1, 0], [1, 1]], [[1, 3], [2, 1]]])
 @pytest.mark.parametrize("bits", [12, 60])

@@ -12,7 +12,7 @@ import numpy as np
 from pyadept.core.dtypes import Array, DType
 from pyadept.core.growth import allowed_growth, allowed_stored_growth
 from pyadept.reference.scaling import times_power_of_two
-from pyadept.reference.uneven_rows import even_out_rows, is_scaled_by_rows, needs_even_rows
+from pyadept.reference.uneven_rows import even_out_rows, needs_even_rows, units_of_columns
 
 #: A matrix goes to the full test for singularity if a probe puts its condition number above ε to
 #: this power. That is far from 1/ε, since a probe may fall short.
@@ -64,9 +64,9 @@ def has_even_rows(a: Array) -> bool:
 
 def with_even_rows(a: Array) -> tuple[Array, Array | None]:
     """Return D·a, whose pivots lose no row, and log₂ D as a column, if it needs any scaling."""
-    if has_even_rows(a) or not is_scaled_by_rows(a):
+    if has_even_rows(a) or (units := units_of_columns(a)) is None:
         return a, None
-    shifts = even_out_rows(a)
+    shifts = even_out_rows(a, units)
     return times_power_of_two(a, shifts), shifts
 
 

@@ -80,6 +80,7 @@ def _settings(module: Module) -> str:
         constexpr Real LARGEST_REAL = {float(limits.max)}, ROUNDOFF = {float(limits.epsneg)};
         constexpr Real SMALLEST_NORMAL = {float(limits.smallest_normal)};
         constexpr Real UNDERFLOW_MARGIN = {growth.underflow_margin(module.dtype)};
+        constexpr float COVARIANCE_SLACK = {growth.COVARIANCE_SLACK};
         constexpr int SUM_BITS = {growth.SUM_BITS}, TINY_SHIFT = {growth.tiny_shift(module.dtype)};
         constexpr double LARGEST_DOUBLE = {double.max};
         constexpr Real BALANCE_ABOVE = {ladders.BALANCE_ABOVE};

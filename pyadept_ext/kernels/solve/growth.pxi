@@ -5,7 +5,7 @@
 # A `limit` of infinity says that matrices of this size cannot grow enough to matter.
 
 cdef struct Limits:
-    double growth, row_growth
+    double growth, row_growth, covariance_slack
     int sum_bits
 
 

@@ -8,6 +8,7 @@ cdef cppclass Factors[T]:
     T* lu
     T* pivots
     T* sizes  # of the columns of A
+    T* weights  # of the columns, if the rows are uneven
     T* copy  # room for A, if the factors have to be checked against it
     bint is_redone  # and only then are the next two set
     T* column_pivots
@@ -18,12 +19,13 @@ cdef cppclass Factors[T]:
 
 cdef inline object reserve_factors(Slots[real]* space, Factors[real]* factors, Layout layout):
     """Set up the workspace. Its memory lasts for as long as the returned owner is kept."""
-    owner = reserve_slots(space, layout, 2, 1, 4)
+    owner = reserve_slots(space, layout, 2, 1, 5)
     factors.lu, factors.copy = space.slots, block_in(space, layout, 1, 0)
     factors.is_redone = factors.has_refusal = False
     factors.pivots, factors.sizes = space.rows, space.rows + layout.row_stride
     factors.column_pivots = space.rows + 2 * layout.row_stride
     factors.shifts = space.rows + 3 * layout.row_stride
+    factors.weights = space.rows + 4 * layout.row_stride
     return owner
 
 
@@ -38,7 +40,11 @@ cdef inline Mask[real] factor_and_check(
     else:
         rows = measure_rows(layout[0], factors.lu)
     cdef real limit = limits.row_growth
-    cdef Mask[real] is_suspect = rows.smallest * limit < rows.largest
+    cdef Mask[real] is_suspect = rows.smallest * limit < rows.largest, is_covariance = is_suspect
+    if any_lane(is_suspect):
+        is_covariance = weigh_columns(
+            layout, factors.lu, <real>limits.covariance_slack, factors.weights
+        )
     if limits.growth < INFINITY or any_lane(is_suspect):
         measure_columns(layout, factors.lu, factors.sizes)
     factor(layout, factors.lu, factors.pivots, streams)
@@ -49,7 +55,9 @@ cdef inline Mask[real] factor_and_check(
     cdef Mask[real] has_lost = is_uneven(rows.smallest, rows.largest)
     if any_lane(has_lost):
         has_lost = has_lost & has_lost_entries(layout, factors.copy, factors.lu, factors.lu)
-    has_lost = has_lost | is_swamped(layout, factors.copy, factors.lu, factors.sizes, limit)
+    has_lost = has_lost | is_swamped(
+        layout, factors.copy, factors.lu, factors.sizes, factors.weights, is_covariance, limit
+    )
     return has_lost & is_suspect & is_finite(largest_part(layout[0], factors.copy))
 
 
@@ -89,7 +97,8 @@ cdef Mask[real] scale_rows(
     has_failed = has_failed & is_finite(largest)
     cdef Pack[real] for_all = where(has_failed, shift_into_range(largest, sum_bits), splat(<real>0))
     for i in range(layout.n_rows):
-        shift = where(has_lost, -exponent_of(largest_in_row(layout, factors.lu, i)), for_all)
+        shift = -exponent_of(weigh_row(layout, factors.lu, i, factors.weights))
+        shift = where(has_lost, shift, for_all)
         put_entry(layout, factors.shifts, 0, i, shift)
         shift_row(layout, factors.lu, i, shift)
     return has_failed

@@ -25,8 +25,56 @@ cdef inline Extremes[real] measure_rows(Layout layout, const real* a) noexcept n
     return rows
 
 
+cdef Mask[real] weigh_columns(
+    const Layout* given, const real* a, real slack, real* weights
+) noexcept nogil:
+    """Find the covariances. Their columns get the weights 1/√aᵢᵢ, and the others 1."""
+    cdef Layout layout = given[0]
+    cdef Pack[real] own, other, below, above, one = splat(<real>1)
+    cdef Mask[real] is_covariance = ~no_lane(one)
+    cdef Py_ssize_t i, j
+    fill(weights, layout.row_stride, 1)
+    for i in range(layout.n_rows):
+        own = one / root(entry_size(layout, a, i, i))  # a covariance's diagonal is real
+        put_entry(layout, weights, 0, i, own)
+        is_covariance = is_covariance & is_finite(own)
+        for j in range(i):
+            other = get_entry(layout, weights, 0, j)
+            below = modulus_in(layout, a, i, j, own, other)
+            above = modulus_in(layout, a, j, i, other, own)
+            is_covariance = is_covariance & (below <= minimum(above, one) + slack)
+            is_covariance = is_covariance & (above <= minimum(below, one) + slack)
+        if not any_lane(is_covariance):
+            break
+    for i in range(layout.n_rows):
+        own = get_entry(layout, weights, 0, i)
+        put_entry(layout, weights, 0, i, where(is_covariance, own, one))
+    return is_covariance
+
+
+cdef inline Pack[real] modulus_in(
+    Layout layout, const real* a, Py_ssize_t i, Py_ssize_t j, Pack[real] row, Pack[real] column
+) noexcept nogil:
+    """|A[i, j]|·row·column, whose square is in range if it is a correlation."""
+    cdef Number[real] x = times_real(times_real(get_number(layout, a, i, j), row), column)
+    return magnitude(x.re) if layout.planes == 1 else root(x.re * x.re + x.im * x.im)
+
+
+cdef inline Pack[real] weigh_row(
+    Layout layout, const real* a, Py_ssize_t i, const real* weights
+) noexcept nogil:
+    """The largest part in row i, once the columns are weighted."""
+    cdef Pack[real] size, largest = splat(<real>0)
+    cdef Py_ssize_t pack
+    for pack in range(layout.n_packs):
+        size = larger_part(layout, a + pack_at(layout, i, pack)) * load(weights + pack * width(a))
+        largest = maximum(size, largest)
+    return largest if layout.in_lanes else max_across(largest)
+
+
 cdef Mask[real] is_swamped(
-    const Layout* given, const real* a, const real* lu, const real* columns, real limit
+    const Layout* given, const real* a, const real* lu, const real* columns, const real* weights,
+    Mask[real] is_covariance, real limit,
 ) noexcept nogil:
     """Find the lanes in which a row has grown more than `limit`, and the rows are to blame."""
     cdef Layout layout = given[0]
@@ -34,13 +82,14 @@ cdef Mask[real] is_swamped(
     cdef Mask[real] has_swollen = no_lane(excess)
     cdef Py_ssize_t i, j
     for i in range(layout.n_rows):
-        row, reached = largest_in_row(layout, a, i), splat(<real>0)
+        row, reached = weigh_row(layout, a, i, weights), splat(<real>0)
         for j in range(layout.n_cols):
             size = entry_size(layout, lu, i, j)
-            reached = maximum(size * entry_size(layout, lu, j, j) if j < i else size, reached)
+            size = size * entry_size(layout, lu, j, j) if j < i else size
+            reached = maximum(size * get_entry(layout, weights, 0, j), reached)
         has_swollen = has_swollen | (reached > row * limit)
         excess = excess + exponent_of(get_entry(layout, columns, 0, i)) - exponent_of(row)
-    return has_swollen & (excess > <real>0)
+    return has_swollen & (is_covariance | (excess > <real>0))
 
 
 cdef Mask[real] has_lost_entries(

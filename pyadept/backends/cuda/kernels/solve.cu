@@ -16,6 +16,8 @@ struct Arguments {
     Margins margins;
 };
 
+__device__ Real deviation(Matrix a, int k) { return sqrt(size_of(a(k, k))); }
+
 // One system, as the thread of its column j sees it. All of a block's threads call these together.
 struct System {
     T* entries;
@@ -66,11 +68,22 @@ struct System {
         return largest;
     }
 
-    // The largest entry that row i has held during the elimination.
-    __device__ Real reached_by_row(int i) const {
+    // Whether the correlations of a are at most 1 and symmetric. Thread j checks row j.
+    __device__ bool is_covariance(Matrix a) const {
+        auto correlation = [&](int i, int k) {
+            return rough_abs(a(i, k) * (1 / deviation(a, i)) * (1 / deviation(a, k)));
+        };
+        bool fits = true;
+        for (int k = 0; j < n && k < n; ++k)
+            fits &= correlation(j, k) <= fminf(correlation(k, j), 1) + COVARIANCE_SLACK;
+        return largest_offer(!fits, 0) == 0;
+    }
+
+    // The largest entry that row i has held during the elimination, where column k is in unit(k).
+    template <class Units> __device__ Real reached_by_row(int i, Units unit) const {
         Real reached = 0;
         for (int k = 0; k < n; ++k)
-            reached = fmax(reached, size_of(at(i, k)) * (k < i ? size_of(at(k, k)) : 1));
+            reached = fmax(reached, size_of(at(i, k)) * (k < i ? size_of(at(k, k)) : 1) / unit(k));
         return reached;
     }
 
@@ -161,7 +174,10 @@ KERNEL(solve, Arguments) {
     bool has_grown = !isfinite(size_in_u) || size_in_u > size * args.max_growth;
     bool has_failed = j < n && isfinite(largest) && (is_tiny || has_grown);
     bool is_small = j < n && isfinite(largest) && row * args.max_growth < largest;
-    bool has_swollen = is_small && system.reached_by_row(place) > row * args.max_growth;
+    bool is_covariance = __syncthreads_or(is_small) && system.is_covariance(a);
+    auto unit = [&, a = a](int k) { return is_covariance && k < n ? deviation(a, k) : 1; };
+    Real scale = is_covariance ? unit(j) : row;
+    bool has_swollen = is_small && system.reached_by_row(place, unit) > scale * args.max_growth;
     bool may_underflow = is_small && row / UNDERFLOW_MARGIN < largest;
     bool has_lost = may_underflow && system.has_lost_entry(a, place, row, largest);
 
@@ -169,12 +185,13 @@ KERNEL(solve, Arguments) {
     if (__syncthreads_or(has_failed || has_swollen || has_lost)) {
         auto exponent = [](Real x) { return ilogb(fmax(x, SMALLEST_NORMAL)); };
         bool blames_rows = system.total_offer(Real(exponent(size)) - exponent(row)) > 0;
+        blames_rows |= is_covariance;
         has_lost = system.largest_offer(has_lost || (has_swollen && blames_rows), 0) > 0;
         has_failed = system.largest_offer(has_failed, 0) > 0;
         int shift = 0;
         if (has_failed && is_tiny) shift = TINY_SHIFT;
         if (has_failed && !isfinite(ldexp(largest, SUM_BITS))) shift = -SUM_BITS;
-        if (j < n) system.shifts()[j] = has_lost ? -exponent(row) : shift;
+        if (j < n) system.shifts()[j] = has_lost ? -exponent(scale) : shift;
         __syncthreads();
         for (int i = 0; i < n; ++i)
             system.mine(i) = times_power_of_two(given(i), system.shifts()[i]);
