@@ -17,7 +17,7 @@ def one_norm(stack: Array) -> Array:
 
 def larger_part(x: Array) -> Array:
     """Return max(|Re x|, |Im x|), which is within √2 of |x| and cannot overflow."""
-    sizes: Array = np.maximum(abs(x.real), abs(x.imag))
+    sizes: Array = np.maximum(abs(x.real), abs(x.imag)) if np.iscomplexobj(x) else abs(x)
     return sizes
 
 
@@ -34,9 +34,9 @@ def off_diagonal(matrix: Array) -> Array:
 def times_power_of_two(x: Array, exponent: Array | int) -> Array:
     """Return x · 2**exponent, even where 2**exponent itself would overflow."""
     result = np.empty_like(x)
-    result.real = np.ldexp(x.real, exponent)
+    np.ldexp(x.real, exponent, out=result.real)
     if np.iscomplexobj(x):
-        result.imag = np.ldexp(x.imag, exponent)
+        np.ldexp(x.imag, exponent, out=result.imag)
     return result
 
 
