@@ -14,7 +14,7 @@ cdef struct Matrices:
     Py_ssize_t batch_rank  # the array's first axes, which are not the matrix
     Py_ssize_t offset  # of the first matrix
     Py_ssize_t n_scalars  # in the storage
-    char scalar  # their type, as a buffer format: f or i for 4 bytes, and d, l or q for 8
+    char scalar  # their type, as a buffer format: f or i for 4 bytes, and d or q for 8
 
 
 # Nested loops, from the outermost in, and how far each moves in every operand.

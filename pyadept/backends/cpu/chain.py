@@ -113,7 +113,7 @@ def _prepare_links(operands: Sequence[Operand], side: str, accumulates: bool = F
     if library := library_for(links, is_chain=True):
         routine = through_numpy(library, links, partial(_multiply_in_order, accumulates))
     else:
-        if after.indexer.shape[-1 if is_left else -2] == 1 and _is_column_major(a):
+        if after.indexer.shape[-1 if is_left else -2] == 1 and a.is_column_major:
             # As xᵀ·aᵀ or aᵀ·xᵀ, a product with a vector runs along the memory of `a`.
             links, is_left = [x.transposed for x in (links[1], links[0], after)], not is_left
         if _lies_step_by_step(a, after):
@@ -123,10 +123,6 @@ def _prepare_links(operands: Sequence[Operand], side: str, accumulates: bool = F
     if is_left:
         return routine
     return Routine(routine.kernel, lambda a, before, after: routine.fill(before, a, after))
-
-
-def _is_column_major(a: Operand) -> bool:
-    return a.indexer.strides[-2] == 1 and a.indexer.strides[-1] != 1
 
 
 def _lies_step_by_step(a: Operand, after: Operand) -> bool:

@@ -39,7 +39,7 @@ def prepare_matmul(operands: Sequence[Operand]) -> Routine:
     n_entries = min(math.prod(x.indexer.shape[-2:]) for x in operands)
     if matmul.VECTOR_SIZE < 64 and n_entries * a.dtype.itemsize >= MIN_BYTES_FOR_BLAS:
         return through_numpy("blas", operands, _multiply_side_by_side)
-    if b.indexer.shape[-1] == 1 and a.indexer.strides[-2] == 1 and a.indexer.strides[-1] != 1:
+    if b.indexer.shape[-1] == 1 and a.is_column_major:
         # A column-major matrix times a vector: as xᵀ·Aᵀ, the tiles run along A's memory.
         fill = prepare_tiles([b.transposed, a.transposed, c.transposed]).fill
         return Routine("tiles", lambda a, b, c: fill(b, a, c))

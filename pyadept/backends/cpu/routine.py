@@ -30,6 +30,11 @@ class Operand(NamedTuple):
         return 2 if self.dtype.kind == "c" else 1
 
     @property
+    def is_column_major(self) -> bool:
+        """Whether neighbours in memory lie along a column, and not along a row."""
+        return self.indexer.strides[-2] == 1 and self.indexer.strides[-1] != 1
+
+    @property
     def transposed(self) -> "Operand":
         """The same storage, with each matrix transposed."""
         return Operand(self.dtype, self.indexer.mT)

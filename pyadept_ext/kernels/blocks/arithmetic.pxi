@@ -131,3 +131,21 @@ cdef void overwrite(Layout layout, real* block, Mask[real] chosen, double value)
     for _ in range(layout.size // width(block)):
         store(block, where(chosen, splat(<real>value), load(block)))
         block += width(block)
+
+
+cdef inline void choose_identity(
+    Layout layout, real* g, real* d, Mask[real] unfinished
+) noexcept nogil:
+    """Set d to 1 where the diagonal is above one half and to 0 elsewhere, keeping G + diag(d).
+
+    Below one half, it is the 1 that would swamp a decaying entry.
+    """
+    cdef Pack[real] entry, old, new
+    cdef Py_ssize_t i
+    for i in range(layout.n_rows):
+        entry = get_entry(layout, g, i, i)
+        old = get_entry(layout, d, 0, i)
+        new = where(unfinished, zero_or_one(entry + old > <real>0.5), old)
+        if layout.in_lanes or new[0] != old[0]:
+            put_entry(layout, g, i, i, entry + (old - new))
+            put_entry(layout, d, 0, i, new)

@@ -72,7 +72,7 @@ cdef inline void eliminate(
     Layout layout, real* a, real* pivots, const Stream* streams, bint unrolled
 ) noexcept nogil:
     """Run the n steps of the elimination. If it is `unrolled`, n is a literal, and they inline."""
-    cdef Py_ssize_t k, n = layout.n_rows, cols_per_pack = 1 if layout.in_lanes else width(a)
+    cdef Py_ssize_t k, n = layout.n_rows
     cdef Pack[real] pivot_row
     cdef Layout column = layout
     column.n_packs = 1
@@ -80,7 +80,7 @@ cdef inline void eliminate(
         prefetch_step(streams, k)
         if k and unrolled:
             substitute_rows(layout, a, column, a + entry_at(layout, 0, k), k, False, 0, n)
-        elif k and k % cols_per_pack == 0:
+        elif k and k % cols_per_pack(layout, a) == 0:
             substitute_forward(layout, a, column, a + entry_at(layout, 0, k), k, False)
         pivot_row = find_pivot(layout, a, k)
         put_entry(layout, pivots, 0, k, pivot_row)
@@ -88,7 +88,7 @@ cdef inline void eliminate(
             offer_rows(layout, a, k, pivot_row, k + 1)
         else:
             exchange_rows(layout, a, k, pivot_row, layout.in_lanes, k + 1)
-        clear_below_pivot(layout, a, k, k % cols_per_pack)
+        clear_below_pivot(layout, a, k, k % cols_per_pack(layout, a))
 
 
 cdef inline void prefetch_step(const Stream* streams, Py_ssize_t k) noexcept nogil:

@@ -75,6 +75,10 @@ cdef inline void put_entry(
         block[entry_at(layout, i, j)] = value[0]
 
 
+cdef inline Py_ssize_t cols_per_pack(Layout layout, const real* block) noexcept nogil:
+    return 1 if layout.in_lanes else width(block)
+
+
 cdef inline Pack[real] columns_of(Layout layout, const real* block, Py_ssize_t k) noexcept nogil:
     """The column that each lane holds, in the k-th Pack of a row."""
     return splat(<real>k) if layout.in_lanes else lane_numbers(block) + <real>(k * width(block))

@@ -146,14 +146,9 @@ cdef inline void form_transition(
     """
     cdef real* g = space.g
     cdef real* d = space.rows
-    cdef Pack[real] entry, old, new
+    cdef Pack[real] entry, new
     cdef Py_ssize_t i, k, plane, at
-    for i in range(layout.n_rows):
-        entry, old = get_entry(layout, g, i, i), get_entry(layout, d, 0, i)
-        new = zero_or_one(entry + old > <real>0.5)
-        if layout.in_lanes or new[0] != old[0]:
-            put_entry(layout, g, i, i, entry + (old - new))
-            put_entry(layout, d, 0, i, new)
+    choose_identity(layout, g, d, ~no_lane(load(g)))
     for plane in range(layout.planes):
         for i in range(layout.n_rows):
             for k in range(layout.n_packs):

@@ -201,7 +201,7 @@ cdef inline Pack[real] smallest_off_diagonal(
 ) noexcept nogil:
     """The smallest entry off the diagonal. An empty triangle stays zero, so it is left out."""
     cdef Pack[real] size, columns, lower, upper, infinity = splat(<real>INFINITY), least = infinity
-    cdef Py_ssize_t i, k, first, last, n = layout.n_rows, span = 1 if layout.in_lanes else width(a)
+    cdef Py_ssize_t i, k, first, last, n = layout.n_rows, span = cols_per_pack(layout, a)
     for k in range(layout.n_packs):
         # The k-th Packs of the rows lie above the diagonal, then across it, and then below.
         first, last, lower, upper = k * span, min((k + 1) * span, n), infinity, infinity

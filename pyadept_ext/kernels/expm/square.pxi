@@ -30,24 +30,6 @@ cdef inline int square_repeatedly(
     return 0
 
 
-cdef inline void choose_identity(
-    Layout layout, real* g, real* d, Mask[real] unfinished
-) noexcept nogil:
-    """Set d to 1 where the diagonal is above one half and to 0 elsewhere, keeping G + diag(d).
-
-    Below one half, it is the 1 that would swamp a decaying entry.
-    """
-    cdef Pack[real] entry, old, new
-    cdef Py_ssize_t i
-    for i in range(layout.n_rows):
-        entry = get_entry(layout, g, i, i)
-        old = get_entry(layout, d, 0, i)
-        new = where(unfinished, zero_or_one(entry + old > <real>0.5), old)
-        if layout.in_lanes or new[0] != old[0]:
-            put_entry(layout, g, i, i, entry + (old - new))
-            put_entry(layout, d, 0, i, new)
-
-
 cdef inline void square(Workspace[real]* space, Layout layout, int done) noexcept nogil:
     """Square the group once: (G + D)² = G² + D·G + G·D + D, because D² = D.
 

@@ -13,10 +13,6 @@ cdef cppclass Extremes[T]:
     Pack[T] smallest, largest
 
 
-cdef inline Py_ssize_t cols_per_pack(Layout layout, const real* block) noexcept nogil:
-    return 1 if layout.in_lanes else width(block)
-
-
 cdef inline Py_ssize_t height_in_u(Layout layout, const real* lu, Py_ssize_t pack) noexcept nogil:
     """How many rows of a column of Packs hold entries of U."""
     return min((pack + 1) * cols_per_pack(layout, lu), layout.n_rows)

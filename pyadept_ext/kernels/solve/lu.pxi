@@ -67,7 +67,7 @@ cdef Mask[real] factor_by_even_rows(
     factor(given, factors.lu, factors.pivots, NO_STREAMS)
     copy_in_pivot_order(kernel, a, items, given, factors)
     for i in range(layout.n_rows):
-        own = exponent_of(weigh_row(layout, factors.copy, i, factors.weights))
+        own = exponent_of(largest_in_row(layout, factors.copy, i, factors.weights))
         own = where(chosen, own, splat(<real>0))
         put_entry(layout, factors.shifts, 0, i, own)
         for j in range(layout.n_cols):

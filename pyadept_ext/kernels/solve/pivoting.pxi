@@ -97,7 +97,7 @@ cdef Mask[real] scale_rows(
     has_failed = has_failed & is_finite(largest)
     cdef Pack[real] for_all = where(has_failed, shift_into_range(largest, sum_bits), splat(<real>0))
     for i in range(layout.n_rows):
-        shift = -exponent_of(weigh_row(layout, factors.lu, i, factors.weights))
+        shift = -exponent_of(largest_in_row(layout, factors.lu, i, factors.weights))
         shift = where(has_lost, shift, for_all)
         put_entry(layout, factors.shifts, 0, i, shift)
         shift_row(layout, factors.lu, i, shift)

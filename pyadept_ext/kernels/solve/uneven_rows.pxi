@@ -6,11 +6,15 @@ cdef inline Mask[real] is_uneven(Pack[real] smallest, Pack[real] largest) noexce
     return smallest / underflow_margin(<real*>NULL) < largest
 
 
-cdef inline Pack[real] largest_in_row(Layout layout, const real* a, Py_ssize_t i) noexcept nogil:
-    cdef Pack[real] largest = splat(<real>0)
+cdef inline Pack[real] largest_in_row(
+    Layout layout, const real* a, Py_ssize_t i, const real* weights
+) noexcept nogil:
+    """The largest part in row i. `weights` has one for each column, or is NULL."""
+    cdef Pack[real] size, largest = splat(<real>0)
     cdef Py_ssize_t pack
     for pack in range(layout.n_packs):
-        largest = maximum(larger_part(layout, a + pack_at(layout, i, pack)), largest)
+        size = larger_part(layout, a + pack_at(layout, i, pack))
+        largest = maximum(size * load(weights + pack * width(a)) if weights else size, largest)
     return largest if layout.in_lanes else max_across(largest)
 
 
@@ -20,7 +24,7 @@ cdef inline Extremes[real] measure_rows(Layout layout, const real* a) noexcept n
     cdef Py_ssize_t i
     rows.smallest, rows.largest = splat(<real>INFINITY), splat(<real>0)
     for i in range(layout.n_rows):
-        size = largest_in_row(layout, a, i)
+        size = largest_in_row(layout, a, i, <real*>NULL)
         rows.smallest, rows.largest = minimum(size, rows.smallest), maximum(size, rows.largest)
     return rows
 
@@ -60,18 +64,6 @@ cdef inline Pack[real] modulus_in(
     return magnitude(x.re) if layout.planes == 1 else root(x.re * x.re + x.im * x.im)
 
 
-cdef inline Pack[real] weigh_row(
-    Layout layout, const real* a, Py_ssize_t i, const real* weights
-) noexcept nogil:
-    """The largest part in row i, once the columns are weighted."""
-    cdef Pack[real] size, largest = splat(<real>0)
-    cdef Py_ssize_t pack
-    for pack in range(layout.n_packs):
-        size = larger_part(layout, a + pack_at(layout, i, pack)) * load(weights + pack * width(a))
-        largest = maximum(size, largest)
-    return largest if layout.in_lanes else max_across(largest)
-
-
 cdef Mask[real] is_swamped(
     const Layout* given, const real* a, const real* lu, const real* columns, const real* weights,
     Mask[real] is_covariance, real limit,
@@ -82,7 +74,7 @@ cdef Mask[real] is_swamped(
     cdef Mask[real] has_swollen = no_lane(excess)
     cdef Py_ssize_t i, j
     for i in range(layout.n_rows):
-        row, reached = weigh_row(layout, a, i, weights), splat(<real>0)
+        row, reached = largest_in_row(layout, a, i, weights), splat(<real>0)
         for j in range(layout.n_cols):
             size = entry_size(layout, lu, i, j)
             size = size * entry_size(layout, lu, j, j) if j < i else size
@@ -103,7 +95,7 @@ cdef Mask[real] has_lost_entries(
     cdef Py_ssize_t i, j, k, first  # the row of L is zero before column `first`
     cdef real rounding = layout.n_rows * 2 * roundoff(a)
     for i in range(1, layout.n_rows):
-        row, first = largest_in_row(layout, a, i), 0
+        row, first = largest_in_row(layout, a, i, <real*>NULL), 0
         for k in range(i):
             entry, pivot = entry_size(layout, lower, i, k), entry_size(layout, upper, k, k)
             if first == k and not any_lane(entry != <real>0):
