@@ -316,7 +316,7 @@ def test_explain_keeps_the_graph():
 
 @pytest.mark.parametrize("on_singular", ["raise", "nan", "ignore"])
 def test_the_backward_pass_keeps_the_verdict_on_a_matrix(on_singular):
-    a = torch.tensor(scipy.linalg.pascal(50, "upper", exact=False))
+    a = torch.tensor(scipy.linalg.pascal(70, "upper", exact=False))
     b = a[:, -1].clone().requires_grad_()
     with pytest.raises(linalg.SingularMatrixError):  # only the transpose is rounded by elimination
         linalg.solve(a.mT, b)
